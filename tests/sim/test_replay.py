@@ -9,9 +9,8 @@ import pytest
 from splatpilot import Camera, InputError, Pilot
 from splatpilot.hardware.video import VideoReader, VideoWriter
 from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
-from splatpilot.sim import replay
 from splatpilot.sim.mount import MOMENTS, sample_pairs
-from splatpilot.sim.replay import CameraFacts, Tuning, replay_video, run_nodes
+from splatpilot.sim.replay import CameraFacts, Tuning, replay_video, run, run_nodes
 from splatpilot.sim.roads import generate_road
 
 CAMERA = replace(Camera.from_fov(480, 270, math.radians(60)), pitch=math.radians(2.5), yaw=math.radians(-3))
@@ -108,9 +107,9 @@ def test_nan_from_the_model_is_counted_and_kept_out_of_the_json(tmp_path, probe)
     assert len(times_of(tmp_path / "out.mp4")) == 3
 
 
-@pytest.mark.parametrize("held_pixels", [replay.MAX_HELD_PIXELS, 0])
+@pytest.mark.parametrize("held_pixels", [run.MAX_HELD_PIXELS, 0])
 def test_the_horizon_is_found_past_a_stop_whatever_the_span(tmp_path, probe, drive, monkeypatch, held_pixels):
-    monkeypatch.setattr(replay, "MAX_HELD_PIXELS", held_pixels)
+    monkeypatch.setattr(run, "MAX_HELD_PIXELS", held_pixels)
     source, shares = write(tmp_path / "in.mp4", [drive[0]] * 96 + list(drive), 12), []
     result = replay_video(source, 20.0, model=probe, stop=1, progress=lambda done, total: shares.append(done / total))
     assert result["frames"] == 12
