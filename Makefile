@@ -36,5 +36,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/has-all: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[train,dev]'
+	$(BIN)/pip install --quiet --editable '.[train,logs,dev]'
 	@touch $@ .venv/has-runtime
