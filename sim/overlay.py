@@ -1,6 +1,7 @@
 """Draws a plan on the picture that it was made from."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import cv2
@@ -33,7 +34,7 @@ def draw_plan(rgb: Pixels, camera: Camera, plan: "Plan", speed: float, caption: 
     height, width = picture.shape[:2]
     _draw_ribbon(picture, ribbon_edges(camera.resized(width, height), np.asarray(plan.path, float)))
 
-    pen = _Pen(picture, max(min(width / LAYOUT_WIDTH, height / LAYOUT_HEIGHT), 0.1))
+    pen = _Pen(picture)
     pen.shade(8, 8, 250, 88)
     pen.text(f"{speed * 3.6:.0f} km/h", 16, 25, WHITE)
     pen.text("m/s²", 242, 25, WHITE, align_right=True)
@@ -48,6 +49,15 @@ def draw_plan(rgb: Pixels, camera: Camera, plan: "Plan", speed: float, caption: 
         pen.shade(8, 92, 24 + pen.text_width(caption), 114)
         pen.text(caption, 16, 107, WHITE)
     return picture
+
+
+def draw_footer(picture: Pixels, lines: Sequence[tuple[str, Colour]]) -> None:
+    """Write lines in the picture's bottom left corner."""
+    pen = _Pen(picture)
+    for row, (text, colour) in enumerate(lines, -len(lines)):
+        top = max(pen.bottom - 4 + 26 * row, 0)
+        pen.shade(8, top, 24 + pen.text_width(text), top + 22)
+        pen.text(text, 16, top + 15, colour)
 
 
 def _draw_ribbon(picture: Pixels, edges: Floats) -> None:
@@ -84,8 +94,11 @@ def _draw_gauge(pen: "_Pen", y: float, name: str, acceleration: float, colour: C
 class _Pen:
     """Draws in the units of the layout, whatever the picture's size."""
 
-    def __init__(self, picture: Pixels, scale: float) -> None:
+    def __init__(self, picture: Pixels) -> None:
+        height, width = picture.shape[:2]
+        scale = max(min(width / LAYOUT_WIDTH, height / LAYOUT_HEIGHT), 0.1)
         self._picture, self._scale, self._font_size = picture, scale, round(12 * scale)
+        self.bottom = height / scale
 
     def _region(self, *corners: float) -> Pixels:
         left, top, right, bottom = (round(value * self._scale) for value in corners)
