@@ -1,14 +1,16 @@
 """Video files, read and written as streams."""
 
+import heapq
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import av
 import cv2
@@ -33,6 +35,10 @@ MP4_FIRST_BOXES = (b"ftyp", b"mdat", b"wide")
 ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 TICK = Fraction(1, 90_000)  # s
 BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts with
+REORDERING = 32  # packets: more than a codec may move a frame from its place
+MAX_KEPT = 600  # packets, while looking for the next key frame
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ class VideoFrame:
         pixels = np.frombuffer(memoryview(luma), np.uint8).reshape(luma.height, -1)[:, : luma.width]
         return self._upright(cv2.resize(pixels, self._as_stored(width, height), interpolation=cv2.INTER_AREA))
 
+    def shown(self, time: float, width: int, height: int) -> Self:
+        """This frame for a caller who knows its time and size better than the file does."""
+        return replace(self, time=time, _size=(width, height))
+
     def _as_stored(self, width: int, height: int) -> tuple[int, int]:
         return (height, width) if _quarter_turns(self._decoded) % 2 else (width, height)
 
@@ -76,6 +86,22 @@ def _declared_bytes(head: bytes) -> int:
     return 0
 
 
+def _in_shown_order(stamps: Iterable[int | None], first: float, reach: float) -> Iterator[int | None]:
+    """Packets come in the order of decoding. A step back by more than `reach` is a clock that starts anew."""
+    waiting: list[int] = []
+    for stamp in itertools.dropwhile(lambda stamp: stamp is not None and stamp < round(first), stamps):
+        if stamp is None or (waiting and stamp < waiting[0] - reach):
+            yield from sorted(waiting)
+            waiting.clear()
+        if stamp is None:
+            yield None
+        elif len(waiting) < REORDERING:
+            heapq.heappush(waiting, stamp)
+        else:
+            yield heapq.heappushpop(waiting, stamp)
+    yield from sorted(waiting)
+
+
 class VideoReader:
     """One local video file.
 
@@ -87,8 +113,9 @@ class VideoReader:
     height: int
     fps: float
     seconds: float
+    origin: float  # s: the first frame's timestamp, or 0 without one
     _timed: bool  # whether frames carry timestamps
-    _origin: float  # s: the first frame's
+    _can_skip: bool  # untimed, but stored in the order shown, so that counting packets finds a frame
     _tick: float  # s: their unit
     _unread: Iterator[av.VideoFrame] | None  # the frames from the start, until something moves the file's position
 
@@ -115,17 +142,41 @@ class VideoReader:
 
     def frames(self, start: float = 0.0, stop: float = math.inf) -> Iterator[VideoFrame]:
         """The frames with `start <= time < stop`. Times always rise. A new call ends the use of the previous one."""
-        shift, last = -self._origin, -math.inf
-        for index, decoded in enumerate(self._decode_from(start)):
-            time = decoded.time + shift if self._timed and decoded.pts is not None else index / self.fps
-            if time <= last:  # recordings that were joined end to end each start their clock anew
-                shift += last + 1 / self.fps - time
-                time = last + 1 / self.fps
-            last = time = round(time, 6)
+        skipped, frames = self._skip_to(start) if self._can_skip and start > 0 else (0, self._decode_from(start))
+        for time, decoded in self._clock(((frame.pts, frame) for frame in frames), skipped):
             if time >= stop:
                 return
             if time >= start:
                 yield VideoFrame(time, decoded, (self.width, self.height), self._converters)
+
+    def times(self, start: float = 0.0) -> Iterator[float]:
+        """The frames' times from `start` or earlier, without decoding. It ends the use of a call of `frames`."""
+        self._unread = None
+        self._rewind()
+        if self._timed and (target := min(start, self.seconds) - REORDERING / self.fps) > 0:
+            self._seek(target)
+        stamps = (packet.pts for packet in self._packets() if packet.size and not packet.is_discard)
+        if self._timed:
+            stamps = _in_shown_order(stamps, self.origin / self._tick, REORDERING / 4 / self.fps / self._tick)
+        return (time for time, _ in self._clock(((stamp, None) for stamp in stamps), 0))
+
+    def _clock(self, stamped: Iterable[tuple[int | None, Item]], skipped: int) -> Iterator[tuple[float, Item]]:
+        shift, last = -self.origin, -math.inf
+        for index, (stamp, item) in enumerate(stamped, skipped):
+            time = stamp * self._tick + shift if self._timed and stamp is not None else index / self.fps
+            if time <= last:  # recordings that were joined end to end each start their clock anew
+                shift += last + 1 / self.fps - time
+                time = last + 1 / self.fps
+            last = time = round(time, 6)
+            yield time, item
+
+    @property
+    def created(self) -> float | None:
+        """When the file says that it was made, in seconds since 1970."""
+        try:
+            return datetime.fromisoformat(self._container.metadata.get("creation_time", "")).timestamp()
+        except (ValueError, OverflowError):
+            return None
 
     def entry_points(self, count: int) -> list[float]:
         """Up to `count` times spread through the video, from which `frames` starts at once: those of key frames."""
@@ -136,7 +187,7 @@ class VideoReader:
             self._seek(share * self.seconds)
             key = next((packet for packet in self._packets() if packet.is_keyframe), None)
             if key is not None and key.pts is not None:
-                times.add(round(key.pts * self._tick - self._origin, 6))
+                times.add(round(key.pts * self._tick - self.origin, 6))
         return sorted(time for time in times if time >= 0)
 
     def _error(self, cause: str) -> InputError:
@@ -191,7 +242,8 @@ class VideoReader:
         if not 1 <= min(size) <= max(size) <= MAX_SIDE:
             raise self._error(f"is {self.width}x{self.height} pixels; a side must be from 1 to {MAX_SIDE}")
         self._timed = first.pts is not None and Flags.no_timestamps not in Flags(container.format.flags)
-        self._origin = first.time if self._timed else 0.0
+        self._can_skip = not self._timed and not stream.codec_context.has_b_frames
+        self.origin = first.time if self._timed else 0.0
         rate = stream.average_rate if self._timed else stream.codec_context.framerate
         self.fps = float(rate or stream.guessed_rate or 25)
         self._tick = float(stream.time_base or TICK)
@@ -212,13 +264,26 @@ class VideoReader:
             self._seek(target - lead)
             decoded, unread = self._decode(), None
             first = next(decoded, None)
-            if first is not None and first.pts is not None and round(first.time - self._origin, 6) <= start:
+            if first is not None and first.pts is not None and round(first.time - self.origin, 6) <= start:
                 return itertools.chain([first], decoded)
             lead = 2 * lead + 0.5  # with no index a seek lands between key frames, and decoding resumes too late
         if unread is not None:
             return unread
         self._rewind()
         return self._decode()
+
+    def _skip_to(self, start: float) -> tuple[int, Iterator[av.VideoFrame]]:
+        """The number of frames before the last key frame at or before `start`, and the frames from that one on."""
+        self._unread = None
+        self._rewind()
+        packets, skipped, kept = self._packets(), 0, []
+        for index, packet in enumerate(packets):
+            if packet.is_keyframe and index <= start * self.fps:
+                skipped, kept = index, []
+            kept.append(packet)
+            if index >= start * self.fps or len(kept) > MAX_KEPT:
+                break
+        return skipped, self._decode(itertools.chain(kept, packets))
 
     def _rewind(self) -> None:
         """Not every format can seek to its very first frame."""
@@ -228,16 +293,16 @@ class VideoReader:
 
     def _seek(self, time: float) -> None:
         with self._reading():
-            self._container.seek(round((self._origin + time) / self._tick), stream=self._stream)
+            self._container.seek(round((self.origin + time) / self._tick), stream=self._stream)
 
     def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
         with self._reading():
             yield from self._container.demux(self._stream)
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
+    def _decode(self, packets: Iterable["av.Packet[av.VideoStream]"] | None = None) -> Iterator[av.VideoFrame]:
         """Like a player, go on past a damaged frame. Before the first good one, errors only mean a missed key frame."""
         self.damaged_frames, started = 0, False
-        for packet in self._packets():
+        for packet in packets or self._packets():
             try:
                 frames = packet.decode()
             except av.FFmpegError:

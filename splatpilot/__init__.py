@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from splatpilot.runtime.pilot import Pilot, Plan
     from splatpilot.sim.roads import generate_road
     from splatpilot.sim.scene import Scene
+    from splatpilot.sim.sources import find_routes, open_route
     from splatpilot.sim.splats import Splats
 
-__all__ = ["Camera", "InputError", "Pilot", "Plan", "Scene", "Splats", "generate_road"]
+__all__ = ["Camera", "InputError", "Pilot", "Plan", "Scene", "Splats", "find_routes", "generate_road", "open_route"]
 
 _HOMES = {
     "Camera": "calib.camera",
@@ -20,7 +21,9 @@ _HOMES = {
     "Plan": "runtime.pilot",
     "Scene": "sim.scene",
     "Splats": "sim.splats",
+    "find_routes": "sim.sources",
     "generate_road": "sim.roads",
+    "open_route": "sim.sources",
 }
 
 

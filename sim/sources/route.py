@@ -49,6 +49,9 @@ class Route(ABC):
     car: str | None = None  # opendbc's name
     camera: Camera | None = None  # None without pictures
     mount_known: bool = False  # or else the camera's pitch and yaw are still to be found
+    lens_known: bool = False  # or else its field of view was given or assumed
+    right: "Route | None" = None  # the same drive through the right camera of a stereo pair
+    damaged_frames: int = 0  # skipped by the latest call of `frames`, where that can be told
     truncated: bool = False  # a file ends early; known for certain once all pieces have been read
 
     @abstractmethod
@@ -58,6 +61,10 @@ class Route(ABC):
     def frames(self, start: float = 0.0, stop: float = math.inf) -> Iterator[Shot]:
         """The pictures with `start <= time < stop`."""
         return iter(())
+
+    def files(self) -> list[Path]:
+        """Those that hold the recording: if none has changed, it has not."""
+        return sorted(file for file in self.path.rglob("*") if file.is_file()) if self.path.is_dir() else [self.path]
 
     def read(self, topic: str, start: float = 0.0, stop: float = math.inf) -> Table:
         """One topic's rows in one array."""

@@ -1,0 +1,45 @@
+"""A plain video, with its speed from a file beside it."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from splatpilot.calib.camera import Camera
+from splatpilot.hardware.video import VideoReader
+from splatpilot.sim.sources.route import Route, Shot
+from splatpilot.sim.sources.tables import Piece, spans, table
+from splatpilot.sim.sources.track import read_track, track_for
+
+
+class VideoRoute(Route):
+    kind = "video"
+
+    def __init__(self, path: Path, speed: float | None, fov: float) -> None:
+        self.path, self._track_file = path, track_for(path)
+        with VideoReader(path) as video:
+            self.seconds, self.camera = video.seconds, Camera.from_fov(video.width, video.height, fov)
+            self._track = read_track(self._track_file, speed, video.seconds, video.created)
+        self.topics = ("frame", *(self._track.topics if self._track else ()))
+
+    def pieces(self, topics: Collection[str], start: float = 0.0, stop: float = math.inf) -> Iterator[Piece]:
+        with VideoReader(self.path) as video:
+            times = itertools.dropwhile(lambda time: time < start, video.times(start) if "frame" in topics else ())
+            time = next(times, math.inf)
+            for begin, end in spans(start, stop, self.seconds):
+                shown = []
+                while time < end:
+                    shown.append(time)
+                    time = next(times, math.inf)
+                piece = {"frame": table(shown), **(self._track.piece(begin, end) if self._track else {})}
+                yield {topic: rows for topic, rows in piece.items() if topic in topics}
+
+    def frames(self, start: float = 0.0, stop: float = math.inf) -> Iterator[Shot]:
+        with VideoReader(self.path) as video:
+            for frame in video.frames(start, stop):
+                self.damaged_frames = video.damaged_frames
+                yield frame
+            self.damaged_frames = video.damaged_frames
+
+    def files(self) -> list[Path]:
+        return [self.path, *filter(None, [self._track_file])]
