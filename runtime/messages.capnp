@@ -15,6 +15,11 @@ struct Message {
     sendcan @9 :SendCan;
     health @10 :Health;
     sound @11 :Sound;
+    recording @12 :Recording;
+    bookmark @13 :Bookmark;
+    modelMemory @14 :Memory;
+    controlsMemory @15 :Memory;
+    carMemory @16 :Memory;
   }
 }
 
@@ -147,4 +152,31 @@ struct Health {
 
 struct Sound {
   works @0 :Bool;
+}
+
+struct Recording {
+  trouble @0 :Text;
+}
+
+struct Bookmark {
+  source @0 :Text;
+}
+
+struct Encoded {
+  message @0 :Data;
+}
+
+struct Memory {
+  nodes @0 :Data;
+  newest @1 :List(Encoded);
+}
+
+# Only in routes: rows that are not messages, such as the video's index or an imported recording's signals.
+struct Rows {
+  columns @0 :List(Column);
+}
+
+struct Column {
+  name @0 :Text;
+  values @1 :Array;
 }

@@ -9,6 +9,7 @@ from splatpilot.hardware.devices import AdapterStatus, CanFrame
 from splatpilot.runtime.pilot import Plan
 
 SEQS_PER_LIFE = 2**32  # a restarted process numbers its messages from the next multiple of this
+MEMORY_S = 2.0  # between the points from which a replay can start
 
 
 class Frame(NamedTuple):
@@ -107,6 +108,27 @@ class Sound(NamedTuple):
     works: bool = True
 
 
+class Recording(NamedTuple):
+    trouble: str = ""  # why the drive is not being recorded
+
+
+class Bookmark(NamedTuple):
+    """The driver wants to look at this moment later."""
+
+    source: str = "screen"
+
+
+class Encoded(NamedTuple):
+    message: bytes
+
+
+class Memory(NamedTuple):
+    """All that a replay needs to take a process up from here."""
+
+    nodes: bytes  # see log/state.py
+    newest: tuple[Encoded, ...]  # the messages that it had at hand
+
+
 class Read(NamedTuple):
     topic: str
     seq: int
@@ -125,7 +147,7 @@ class Message(NamedTuple):
 
 class Topic(NamedTuple):
     body: type
-    hz: int
+    hz: float
     writer: str  # a process
 
 
@@ -139,4 +161,9 @@ TOPICS = {
     "sendcan": Topic(SendCan, 100, "car"),
     "health": Topic(Health, 10, "supervisor"),
     "sound": Topic(Sound, 10, "sound"),
+    "recording": Topic(Recording, 2, "logger"),
+    "bookmark": Topic(Bookmark, 0, "screen"),
+    "model_memory": Topic(Memory, 1 / MEMORY_S, "model"),
+    "controls_memory": Topic(Memory, 1 / MEMORY_S, "controls"),
+    "car_memory": Topic(Memory, 1 / MEMORY_S, "car"),
 }

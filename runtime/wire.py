@@ -26,24 +26,38 @@ def encode(message: Message) -> bytes:
         seq=message.seq,
         reads=_codec(tuple[Read, ...]).pack(message.reads),
         published=message.published,
-        **{_camel_case(message.topic): _codec(TOPICS[message.topic].body).pack(message.body)},
+        **{camel_case(message.topic): _codec(TOPICS[message.topic].body).pack(message.body)},
     )
-    return bytes(built.to_bytes())
+    return _in_one_piece(built)
+
+
+def encode_record(record: Any) -> bytes:
+    """Any named tuple that the schema has a struct for."""
+    return _in_one_piece(getattr(SCHEMA, type(record).__name__).new_message(**_codec(type(record)).pack(record)))
 
 
 def decode(data: bytes) -> Message:
     with SCHEMA.Message.from_bytes(data) as reader:
         field = reader.which()
-        topic = next(name for name in TOPICS if _camel_case(name) == field)
+        topic = TOPIC_OF_FIELD[field]
         body = _codec(TOPICS[topic].body).unpack(getattr(reader, field))
         reads = _codec(tuple[Read, ...]).unpack(reader.reads)
         return Message(topic, body, reader.time, reader.seq, reads, reader.published)
 
 
 @cache
-def _camel_case(name: str) -> str:
+def camel_case(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(word.title() for word in rest)
+
+
+TOPIC_OF_FIELD = {camel_case(topic): topic for topic in TOPICS}
+
+
+def _in_one_piece(built: Any) -> bytes:
+    """With one segment there are no far pointers, which the log's bulk reader does not follow."""
+    data: bytes = built.to_bytes()
+    return bytes(built.copy(num_first_segment_words=len(data) // 8).to_bytes()) if data[0] else data
 
 
 @cache
@@ -59,9 +73,9 @@ def _codec(kind: Any) -> Codec:
         item = _codec(get_args(kind)[0])
         return Codec(lambda items: list(map(item.pack, items)), lambda reader: tuple(map(item.unpack, reader)))
     if issubclass(kind, StrEnum):
-        members = {_camel_case(member.value): member for member in kind}
-        return Codec(lambda member: _camel_case(member.value), lambda reader: members[str(reader)])
-    fields = [(name, _camel_case(name), _codec(hint)) for name, hint in get_type_hints(kind).items()]
+        members = {camel_case(member.value): member for member in kind}
+        return Codec(lambda member: camel_case(member.value), lambda reader: members[str(reader)])
+    fields = [(name, camel_case(name), _codec(hint)) for name, hint in get_type_hints(kind).items()]
     return Codec(
         lambda record: {on_wire: codec.pack(getattr(record, name)) for name, on_wire, codec in fields},
         lambda reader: kind(*[codec.unpack(getattr(reader, on_wire)) for _, on_wire, codec in fields]),

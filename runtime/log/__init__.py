@@ -1,0 +1,1 @@
+"""Routes: the recordings of drives. docs/routes.md describes the format."""
