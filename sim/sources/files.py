@@ -51,15 +51,15 @@ class Unpacked:
     """The bytes of a plain, gzip, bz2 or zstd file in chunks, up to its end or to a cut."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.cut = path, False
+        self.path, self.cut, self.total = path, False, 0
 
     def __iter__(self) -> Generator[bytes, None, None]:
         with self.path.open("rb") as file:
-            total = 0
+            self.total = 0
             try:
                 for chunk in _chunks(file):
-                    total += len(chunk)
-                    check_growth(self.path, file.tell(), total)
+                    self.total += len(chunk)
+                    check_growth(self.path, file.tell(), self.total)
                     yield chunk
             except (EOFError, OSError, zlib.error, zstandard.ZstdError):
                 self.cut = True

@@ -13,13 +13,13 @@ from splatpilot.calib.camera import Camera, rotation, transform
 from splatpilot.calib.errors import InputError
 from splatpilot.sim.sources.files import listing, read_lines
 from splatpilot.sim.sources.images import StillsRoute, common_size, is_grey, pictures_in, read_times, rows_of, times_of
-from splatpilot.sim.sources.poses import aimed, curvature_of, from_start, motion
+from splatpilot.sim.sources.poses import aimed, curvature_of, motion, start_of
 from splatpilot.sim.sources.tables import Piece, interpolate, table
 from splatpilot.sim.sources.track import read_track
 
 HEIGHT = 1.65  # m
 FPS = 10.0
-EARTH_RADIUS = 6_378_137.0  # m
+EARTH_RADIUS = 6_378_137.0  # m, as in KITTI's own tools
 OXTS_COLUMNS = 30
 LATITUDE, LONGITUDE, ALTITUDE, ROLL, PITCH, YAW, FORWARD_SPEED, YAW_RATE = 0, 1, 2, 3, 4, 5, 8, 22
 ACCELERATION, TURN_RATE = slice(11, 14), slice(17, 20)
@@ -126,7 +126,7 @@ class KittiRoute(StillsRoute):
         assert self.camera is not None
         camera = aimed(self.camera, times, poses)
         self.mount_known, self.camera = camera is not None, camera or self.camera
-        return from_start(poses, HEIGHT)
+        return start_of(poses[0], HEIGHT) @ poses
 
     def _near(self, name: str) -> Path | None:
         """A day's drives share its calibration."""

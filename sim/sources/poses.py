@@ -8,6 +8,7 @@ import numpy as np
 from splatpilot.calib.arrays import Floats
 from splatpilot.calib.camera import VEHICLE_TO_OPTICAL, Camera, rotation, transform
 
+EARTH_RADIUS = 6_371_000.0  # m
 MIN_SPEED = 1.0  # m/s, below which the direction of travel is noise
 STRAIGHT = 0.005  # 1/m: in a tighter bend a camera ahead of the rear axle moves sideways
 MIN_STEPS = 5
@@ -37,11 +38,10 @@ def aimed(lens: Camera, times: Floats, poses: Floats) -> Camera | None:
     return replace(lens, pitch=math.atan(-down), yaw=math.atan2(right, math.hypot(1, down)))
 
 
-def from_start(poses: Floats, height: float) -> Floats:
-    """Poses in a frame with z up, moved so that the first camera stands `height` above the origin and looks along x."""
-    ahead = poses[0, :3, 2]
-    start = transform(rotation(math.atan2(ahead[1], ahead[0])), poses[0, :3, 3] - (0.0, 0.0, height))
-    return np.asarray(np.linalg.inv(start) @ poses)
+def start_of(pose: Floats, height: float) -> Floats:
+    """The matrix from a frame with z up to the one where this camera is `height` above the origin and looks along x."""
+    heading = math.atan2(pose[1, 2], pose[0, 2])
+    return np.linalg.inv(transform(rotation(heading), pose[:3, 3] - (0.0, 0.0, height)))
 
 
 def optical(turns: Floats, positions: Floats) -> Floats:
