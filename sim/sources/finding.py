@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from splatpilot.calib.errors import InputError
-from splatpilot.sim.sources import comma2k19, kitti
+from splatpilot.sim.sources import comma2k19, kitti, own
 from splatpilot.sim.sources.canlogs import CanRoute
 from splatpilot.sim.sources.canlogs.formats import format_of, is_can_log
 from splatpilot.sim.sources.files import listing
@@ -55,6 +55,8 @@ def find_routes(folder: Path | str) -> Iterator[Path]:
 
 
 def _file_opener(path: Path) -> Opener:
+    if own.recognises(path):
+        return lambda speed, fov: own.OwnRoute(path)
     if path.is_file() and (format := format_of(path)):
         return lambda speed, fov: CanRoute(path, format)
     if segments := segments_of(path):
@@ -78,6 +80,8 @@ def _folder_opener(folder: Path) -> Opener | None:
 
 def _whole_folder_opener(folder: Path) -> Opener | None:
     """For the kinds that own all that lies under their folder."""
+    if own.recognises(folder):
+        return lambda speed, fov: own.OwnRoute(folder)
     if segments := comma2k19.segments_of(folder):
         return lambda speed, fov: comma2k19.Comma2k19Route(folder, segments)
     if kitti.recognises(folder):
