@@ -1,0 +1,1 @@
+"""Looking into recordings of any kind: what happened, where, what differs, and copies for other tools."""

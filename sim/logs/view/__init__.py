@@ -1,0 +1,36 @@
+"""A recording on one timeline in Rerun."""
+
+from pathlib import Path
+
+from splatpilot.calib.errors import InputError
+from splatpilot.sim.logs.output import require_extra, staged
+from splatpilot.sim.logs.tables import WHOLE, Progress, Span, quietly
+from splatpilot.sim.logs.view.viewer import private_home, require_display, show
+from splatpilot.sim.sources.route import Route
+
+AROUND_S = 30.0
+
+
+def around(moment: float) -> Span:
+    """Enough to see what led to a moment, and quick to load from a drive of any length."""
+    return Span(max(moment - AROUND_S, 0.0), moment + AROUND_S)
+
+
+def view(
+    route: Route, span: Span = WHOLE, at: float | None = None, out: Path | None = None, progress: Progress = quietly
+) -> None:
+    """Open the viewer, paused `at` a time, and return when it is closed. Given `out`, write an .rrd file instead."""
+    span.check(route)
+    if at is not None and not span.start <= at <= min(span.stop, route.seconds):
+        raise InputError(f"--at {at:g} is not between {span.start:g} and {min(span.stop, route.seconds):g} s")
+    require_extra("rerun", "log view")
+    if not out:
+        require_display()
+    with private_home() as home:
+        from splatpilot.sim.logs.view.recording import write_recording
+
+        file = out or home / "recording.rrd"
+        with staged(file) as draft:
+            write_recording(route, draft, span, progress)
+        if not out:
+            show(file, span.start if at is None else at)

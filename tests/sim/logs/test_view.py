@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from made_route import MadeRoute, drive_tables
+
+from splatpilot import InputError
+from splatpilot.sim.logs.tables import Span
+from splatpilot.sim.logs.view import around, view
+from splatpilot.sim.logs.view.viewer import private_home
+
+ROUTE = MadeRoute(1, "TOYOTA_RAV4", **drive_tables())
+
+
+def test_a_recording_holds_everything_on_one_timeline_with_a_layout(tmp_path):
+    view(ROUTE, Span(6.5, 8.5), out=tmp_path / "a.rrd")
+    from rerun.chunk import RrdReader
+
+    reader, rows = RrdReader(tmp_path / "a.rrd"), Counter()
+    for chunk in reader.stream():
+        if not chunk.is_static:
+            assert chunk.timeline_names == ["time"]
+            rows[chunk.entity_path] += chunk.num_rows
+    assert [rows[name] for name in ("/camera", "/camera/path", "/path", "/plan/offset")] == [40] * 4
+    assert [rows[name] for name in ("/car_state/speed", "/track/car", "/can0/STEER_ANGLE_SENSOR")] == [200] * 3
+    assert rows["/events"] == 3
+    (blueprint,) = reader.blueprints()
+    layout = "".join(str(chunk.to_record_batch().columns) for chunk in reader.stream(store=blueprint))
+    assert all(f'"{name}"' in layout for name in ("Camera", "Plan", "Events", "Speed, m/s", "STEER_ANGLE_SENSOR"))
+    assert "Effort" not in layout
+
+
+def test_rerun_finds_its_analytics_off_and_the_environment_comes_back():
+    before = dict(os.environ)
+    with private_home() as home:
+        ask = "import rerun_bindings; print(rerun_bindings.analytics_allowed())"
+        assert subprocess.check_output([sys.executable, "-c", ask], text=True) == "False\n"
+    assert dict(os.environ) == before
+    assert not home.exists()
+
+
+def test_what_cannot_be_shown_is_named(monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    with pytest.raises(InputError, match=r"no display.*--out"):
+        view(ROUTE)
+    with pytest.raises(InputError, match="--at 12 is not between 0 and"):
+        view(ROUTE, around(12), 12)
