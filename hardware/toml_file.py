@@ -1,5 +1,7 @@
 """Reads a TOML file that a person wrote."""
 
+import io
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +11,15 @@ from pydantic import BaseModel, ValidationError
 from splatpilot.calib.errors import InputError
 
 MAX_BYTES = 64 * 1024
+HINTS = {  # by what the line at fault looks like
+    r"=\s*[-+]?\d+,\d": "write decimals with a point",
+    r"=\s*(?!true|false)(?i:true|false|yes|no|on|off)\b": "write true or false, in lower case",
+    "[\u201c\u201d\u201e\u2018\u2019]": "use straight quotes",
+    "[\xa0\u202f]": "replace its no-break space by a plain one",
+    r"=\s*[-+]?[\d.]+\s*[a-zA-Z\xb0]": "leave out the unit, which the key names",
+    r"=\s*[a-zA-Z/]": "put text in quotes",
+    r"^[^=\[]*$": "a line is `key = value`, a [table], or a comment after #",
+}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -20,13 +31,23 @@ def read_toml(path: Path, model: type[Model]) -> Model:
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 10} kB, so it is not a file of settings")
     try:
-        tables = tomllib.loads(data.decode("utf-8-sig"))
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 TOML: {error}{_hint(error, text)}") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not UTF-8 TOML: {error}") from error
     try:
         return model.model_validate(tables)
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error, model)}") from error
+
+
+def _hint(error: tomllib.TOMLDecodeError, text: str) -> str:
+    place = re.search(r"at line (\d+)", str(error))  # or else it is at the end
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    hint = next((f"; {hint}" for pattern, hint in HINTS.items() if re.search(pattern, line)), "")
+    return f": {line.strip()[:60]!r}{hint}"
 
 
 def _explain(error: ValidationError, model: Any) -> str:

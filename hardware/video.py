@@ -155,7 +155,7 @@ class VideoReader:
         self._rewind()
         if self._timed and (target := min(start, self.seconds) - REORDERING / self.fps) > 0:
             self._seek(target)
-        stamps = (packet.pts for packet in self._packets() if packet.size and not packet.is_discard)
+        stamps: Iterator[int | None] = (each.pts for each in self._packets() if each.size and not each.is_discard)
         if self._timed:
             stamps = _in_shown_order(stamps, self.origin / self._tick, REORDERING / 4 / self.fps / self._tick)
         return (time for time, _ in self._clock(((stamp, None) for stamp in stamps), 0))
@@ -276,7 +276,8 @@ class VideoReader:
         """The number of frames before the last key frame at or before `start`, and the frames from that one on."""
         self._unread = None
         self._rewind()
-        packets, skipped, kept = self._packets(), 0, []
+        packets, skipped = self._packets(), 0
+        kept: list[av.Packet[av.VideoStream]] = []
         for index, packet in enumerate(packets):
             if packet.is_keyframe and index <= start * self.fps:
                 skipped, kept = index, []

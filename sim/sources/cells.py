@@ -23,10 +23,10 @@ class CellError(ValueError):
         self.index = index
 
 
-def numbers(cells: Sequence[str], small: bool = False) -> Floats:
-    """NaN where a cell is empty. In a column of `small` numbers, a comma never marks thousands."""
+def numbers(cells: Sequence[str], doubtful: str = "") -> Floats:
+    """NaN where a cell is empty. A lone mark is taken for a decimal one, unless it is among the `doubtful`."""
     cells = ["nan" if cell.casefold() in MISSING else cell.translate(SPACING) for cell in cells]
-    thousands = _thousands_mark(cells, small)
+    thousands = _thousands_mark(cells, doubtful)
     values = np.empty(len(cells))
     for index, cell in enumerate(cells):
         whole = cell.partition("," if thousands == "." else ".")[0]
@@ -39,19 +39,15 @@ def numbers(cells: Sequence[str], small: bool = False) -> Floats:
     return values
 
 
-def _thousands_mark(cells: Sequence[str], small: bool) -> str:
-    if small:
-        return ""
+def _thousands_mark(cells: Sequence[str], doubtful: str) -> str:
     for cell in cells:
-        marks = re.findall("[,.]", cell)
-        if len(marks) > 1:
+        if len(marks := re.findall("[,.]", cell)) > 1:
             return str(marks[0])
-    commas = [index for index, cell in enumerate(cells) if "," in cell]
-    if not commas or not all(GROUPED[","].fullmatch(cells[index]) for index in commas):
-        return ""
-    if any("." in cell for cell in cells):
-        return ","
-    raise CellError(commas[0], "has a comma that could mark decimals or thousands; save it with a point or no mark")
+    for mark in doubtful:
+        marked = [index for index, cell in enumerate(cells) if mark in cell]
+        if marked and all(GROUPED[mark].fullmatch(cells[index]) for index in marked):
+            raise CellError(marked[0], f"has a {mark!r} that could mark decimals or thousands; save it with neither")
+    return ""
 
 
 def clock_times(cells: Sequence[str]) -> tuple[Floats, bool]:

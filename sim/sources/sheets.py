@@ -10,6 +10,7 @@ from typing import NamedTuple
 DELIMITERS = ",;\t|"
 HEADER_LINES = 50  # within which the header must come
 MAX_LINE = 10_000  # characters that count
+NOTE = re.compile(r"```|#(?![A-Z/0#]+[!?]?$)")  # but not a spreadsheet's #VALUE!
 
 
 class Header(NamedTuple):
@@ -50,7 +51,7 @@ def rows_below(header: Header, lines: Iterable[str], before: int = 0) -> Iterato
 
 
 def _is_row(cells: list[str], header: Header) -> bool:
-    return any(cells) and not cells[0].startswith("#") and list(map(plain_name, cells)) != header.names
+    return any(cells) and not NOTE.match(cells[0]) and list(map(plain_name, cells)) != header.names
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A table of times and speeds, or of times and positions."""
 
 import logging
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,44 +32,40 @@ class Quantity(NamedTuple):
 
     names: tuple[str, ...]  # patterns, best first
     units: dict[str, float]
+    doubtful: str = ""  # marks that may stand for thousands in it
 
 
-TIME = Quantity(
-    (
-        "(video|elapsed)(time)?|timeelapsed",
-        "t|time(stamp)?|datetime|seconds?|secs",
-        "(gps|utc|unix|epoch|local)(time)?(stamp)?",
-        "date",
-    ),
-    _units(
-        {
-            "s sec secs seconds utc z iso local": 1,
-            "ms msec millis milliseconds": 1e-3,
-            "us \u03bcs microseconds": 1e-6,
-            "ns nanoseconds": 1e-9,
-            "min minutes": 60,
-        }
-    ),
+TIME_NAMES = (
+    "(video|elapsed)(time)?|timeelapsed",
+    "t|time(stamp)?|datetime|seconds?|secs",
+    "(gps|utc|unix|epoch|local)(time)?(stamp)?",
+    "date",
 )
-SPEED = Quantity(
-    (
-        "speed|velocity|v|vego",
-        "(vehicle|car|ground|gps|obd|wheel)(speed|velocity)|(speed|velocity)(gps|obd)",
-        "(?=[kmf]..)",
-    ),
-    _units(
-        {
-            "ms mps ms1 meterssecond meterspersecond metrespersecond": 1,
-            "kmh kph kmph kmhr": 1 / 3.6,
-            "mph mih": 0.44704,
-            "kn kt kts knots": 1852 / 3600,
-            "fts": 0.3048,
-        }
-    ),
+TIME_UNITS = {
+    "s sec secs seconds utc z iso local": 1,
+    "ms msec millis milliseconds": 1e-3,
+    "us \u03bcs microseconds": 1e-6,
+    "ns nanoseconds": 1e-9,
+    "min minutes": 60,
+    "hhmmss hms": math.nan,  # of use only with colons
+}
+SPEED_NAMES = (
+    "speed|velocity|v|vego",
+    "(vehicle|car|ground|gps|obd|wheel)(speed|velocity)|(speed|velocity)(gps|obd)",
+    "(?=[km]..)",  # a unit alone, but not `ms`
 )
-DEGREES = _units({"deg degrees": 1})
-LATITUDE, LONGITUDE = Quantity(("(gps)?lat(itude)?",), DEGREES), Quantity(("(gps)?(lon|long|lng|longitude)",), DEGREES)
-ALTITUDE = Quantity(("(gps)?(alt|altitude|ele|elevation)",), _units({"m meters metres": 1, "ft feet": 0.3048}))
+SPEED_UNITS = {
+    "ms mps ms1 meterssecond meterspersecond metrespersecond": 1,
+    "kmh kph kmph kmhr": 1 / 3.6,
+    "mph mih": 0.44704,
+    "kn kt kts knots": 1852 / 3600,
+    "fts": 0.3048,
+}
+TIME = Quantity(TIME_NAMES, _units(TIME_UNITS), doubtful=",")
+SPEED = Quantity(SPEED_NAMES, _units(SPEED_UNITS))
+LATITUDE = Quantity(("(gps)?lat(itude)?",), _units({"deg degrees": 1}))
+LONGITUDE = Quantity(("(gps)?(lon|long|lng|longitude)",), LATITUDE.units)
+ALTITUDE = Quantity(("(gps)?(alt|altitude|ele|elevation)",), _units({"m meters metres": 1, "ft feet": 0.3048}), ",")
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +100,13 @@ def _columns(names: list[str], quantity: Quantity) -> list[tuple[int, str]]:
     return []
 
 
+def _with_unit(name: str, unit: str) -> str:
+    named = any(
+        own for quantity in (TIME, SPEED, LATITUDE, LONGITUDE, ALTITUDE) for _, own in _columns([name], quantity)
+    )
+    return name if named else name + unit
+
+
 def _is_header(names: list[str]) -> bool:
     return bool(_columns(names, TIME) and (_columns(names, SPEED) or _columns(names, LATITUDE)))
 
@@ -125,11 +129,8 @@ class _Sheet:
         except ValueError as error:
             raise InputError(f"{path}: {error}") from error
         if self._rows and not any(re.search(r"\d", cell) for cell in self._rows[0]):  # a row of units
-            units, _ = map(plain_name, self._rows.pop(0)), self._lines.pop(0)
-            self._names = [
-                name + unit * (unit in TIME.units | SPEED.units | ALTITUDE.units)
-                for name, unit in zip(self._names, units, strict=False)
-            ]
+            self._lines.pop(0)
+            self._names = list(map(_with_unit, self._names, map(plain_name, self._rows.pop(0))))
 
     def numbers(self, quantity: Quantity) -> tuple[Floats, bool]:
         """In SI units, and whether the header or the cells named a unit."""
@@ -140,8 +141,9 @@ class _Sheet:
             match[1] if match and own in quantity.units else cell
             for cell, match, own in zip(cells, split, units, strict=True)
         ]
+        doubtful = quantity.doubtful + "." * (quantity.units.get(unit, 1.0) <= 1e-3)  # nobody writes 1.000 ms for 1
         with self._blaming(cells):
-            values = numbers(bare, small=quantity in (SPEED, LATITUDE, LONGITUDE, ALTITUDE))
+            values = numbers(bare, doubtful)
         named = all(own for own, value in zip(units, values, strict=True) if np.isfinite(value))
         return values * [quantity.units.get(own, 1.0) for own in units], named
 
@@ -171,7 +173,7 @@ class _Sheet:
             step, span = np.median(np.diff(known)), known[-1] - known[0]
             if step < 5e-4 or (step > 2 and span > 100 * seconds):
                 raise InputError(
-                    f"{self._path} names no unit for its time, which is not like seconds; head it time_ms, say"
+                    f"{self._path} names no unit for its time, which is not like seconds; give seconds, or head it time_ms"
                 )
         return times
 

@@ -40,7 +40,7 @@ def by_time(rows: Table) -> Table:
     if np.isfinite(time).all() and (time[1:] >= time[:-1]).all():
         return rows
     order = np.argsort(time, kind="stable")
-    return rows.take(order[np.isfinite(time[order])])
+    return np.asarray(rows.take(order[np.isfinite(time[order])]))
 
 
 def between(rows: Table, start: float, stop: float) -> Table:

@@ -68,7 +68,7 @@ def _objects(source: Unpacked, chunks: Iterable[bytes], at: int) -> Iterator[tup
 
 def _frames(data: NDArray[np.uint8], starts: NDArray[Any]) -> Table:
     def field(places: NDArray[Any], size: int) -> NDArray[Any]:
-        return data.take(places[:, None] + np.arange(size), mode="clip").view(f"<u{size}")[:, 0].astype(np.int64)
+        return np.asarray(data.take(places[:, None] + np.arange(size), mode="clip").view(f"<u{size}")[:, 0], np.int64)
 
     starts = starts[np.isin(field(starts + 12, 4), [*CLASSIC, FD, FD_64])]
     kind, body, end = field(starts + 12, 4), starts + field(starts + 4, 2), starts + field(starts + 8, 4)

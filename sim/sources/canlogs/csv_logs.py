@@ -2,6 +2,7 @@
 
 import base64
 import re
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,7 @@ SAVVY_STARTS = (
 )
 SAVVY_LINE = re.compile(r"(?m)^(-?\d+),(\w+),\w+,(?:[RT]x,)?(\d+),(\d+),?([\w,]*)$")
 WHOLE = re.compile(r"[-+]?(\d+([.,]0{1,2})?|[1-9]\d{0,2}(([,.' \xa0\u202f])\d{3})(\4\d{3})+)")
-ROUNDED = re.compile(r"\d[.,]\d+E[-+]\d+", re.IGNORECASE)
+ROUNDED = re.compile(r"\d[.,]\d+E[-+]\d\d?", re.IGNORECASE)
 
 
 def _with_unit_dropped(names: list[str]) -> list[str]:
@@ -96,6 +97,8 @@ def _unrounded(cell: str, what: str) -> str:
 def _whole(cell: str, what: str) -> int:
     if cell.isdecimal():
         return int(cell)
+    if ROUNDED.fullmatch(cell) and (number := Decimal(cell.replace(",", "."))).as_tuple().exponent == 0:
+        return int(number)  # every digit is still there
     if not WHOLE.fullmatch(_unrounded(cell, what)):
         raise ValueError(f"its {what} should be a whole number")
     return int(re.sub(r"[.,]0{1,2}$|[^-\d]", "", cell))

@@ -54,4 +54,4 @@ def frame_times(count: int, logged: Table) -> Floats:
     """A frame that the log leaves out falls evenly between its neighbours."""
     index, known = np.arange(count), logged["index"].astype(int)
     beyond = index - np.clip(index, known[0], known[-1])
-    return np.interp(index, known, logged["taken"]) + PERIOD * beyond
+    return np.asarray(np.interp(index, known, logged["taken"]) + PERIOD * beyond)
