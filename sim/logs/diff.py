@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+import cv2
 import numpy as np
 
 from splatpilot.calib.errors import InputError
@@ -23,7 +24,7 @@ TOLERANCES = {  # for real numbers, in their own units; the last pattern that ma
     "plan.correction": 1e-6,
     "plan.path": 1e-3,
     "gps.*_deg": 1e-7,
-    PICTURE: 3.0,  # grey levels, as the mean over a thumbnail: encoding a video again changes it by less
+    PICTURE: 3.0,  # of 255, as the mean over a thumbnail: encoding a video again changes it by less
 }
 TIME_TOLERANCE = 2e-6  # s: text formats round to microseconds
 ROUNDED_BITS = 9  # a sent signal this wide is a rounded real number, so it may be one step off
@@ -142,7 +143,7 @@ class _Tally:
             self._message(topic, bus, address, pair.a[rows], pair.b[rows])
 
     def pictures(self, a: Shot, b: Shot) -> None:
-        ours, theirs = (shot.rgb() if self._rules.exact else shot.grey(*THUMBNAIL) for shot in (a, b))
+        ours, theirs = (shot.rgb() if self._rules.exact else _thumbnail(shot) for shot in (a, b))
         error = np.abs(ours.astype(np.int16) - theirs).mean() if ours.shape == theirs.shape else math.inf
         if self._see(PICTURE) and error > self._rules.tolerance(PICTURE, _usual_tolerance(PICTURE)):
             self._note(PICTURE, "values", np.array([a.time]), np.array([error]))
@@ -207,6 +208,10 @@ class _Tally:
             errors = np.where(np.isfinite(errors), errors, 0.0)
             if errors.max() > (found.largest or 0.0):
                 found.largest, found.largest_at = float(errors.max()), float(times[errors.argmax()])
+
+
+def _thumbnail(shot: Shot) -> Column:
+    return np.asarray(cv2.resize(shot.rgb(), THUMBNAIL, interpolation=cv2.INTER_AREA))
 
 
 def _distance(a: Column, b: Column) -> Column:

@@ -11,7 +11,12 @@ from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.sources.route import Route, Table
 
 KINDS = ("engagement", "disengagement", "override", "alert", "bookmark", "gap")
-STEADY_TOPICS = ("frame", "car_state", "plan", "command")  # a pause in one of these is a gap
+STEADY_TOPICS = (
+    "frame",
+    "car_state",
+    "plan",
+    "command",
+)  # a pause in one of these is a gap, while a bus may just be quiet
 ALERTS = {"command": "alert", "steering": "alarm"}  # the second is the car process's own
 MIN_GAP_S = 1.0
 GAP_PERIODS = 5  # in a topic that is too slow for that
@@ -48,7 +53,7 @@ class EventFinder:
     """Give `read` each piece of `topics` in turn. Nothing is taken to last through a gap."""
 
     def __init__(self, route: Route, span: Span = WHOLE) -> None:
-        self._steady = {*STEADY_TOPICS}.intersection(route.topics) or {"can"}.intersection(route.topics)
+        self._steady = {*STEADY_TOPICS}.intersection(route.topics)
         self.topics = {*self._steady, "steering", "bookmark"}
         self._start, self._stop = span.start, min(span.stop, route.seconds)
         self._paces = {topic: Pace() for topic in (*self._steady, "steering")}

@@ -49,6 +49,7 @@ Start = Annotated[float | None, _number(0, None, "Start this many seconds in.", 
 Stop = Annotated[float | None, _number(0, None, "Stop this many seconds in.", "--to")]
 Speed = Annotated[float | None, _number(1, 300, "The car's speed, for a source that does not record it.")]
 Fov = Annotated[float | None, _number(10, 160, "The horizontal field of view, for a source that does not record it.")]
+KeepPrivate = Annotated[bool, typer.Option("--keep-private", help="Write VIN and position too.")]
 Car = Annotated[str | None, typer.Option(help="The platform by which to decode CAN. [default: the recorded one]")]
 
 
@@ -195,7 +196,7 @@ def import_source(
 
     with progress_bar("import") as advance:
         result = import_route(_open(source, speed_kmh, fov_deg, car), out, _span(start, stop), advance)
-    report(result, as_json)
+    report(result if as_json else result | {"topics": ", ".join(result["topics"])}, as_json)
 
 
 @app.command()
@@ -204,7 +205,7 @@ def export(
     out: Annotated[Path, typer.Option(help="A new .mcap, .csv, .log (candump) or .mp4 file, or a folder for CSV.")],
     form: Annotated[Format | None, typer.Option("--format", help="[default: by the name's ending]")] = None,
     topic: Annotated[list[str] | None, typer.Option(help="Only this topic or CAN message. May be repeated.")] = None,
-    keep_private: Annotated[bool, typer.Option("--keep-private", help="Keep VIN and position.")] = False,
+    keep_private: KeepPrivate = False,
     known_can: Annotated[
         bool, typer.Option("--known-can", help="Keep only the CAN messages that opendbc describes.")
     ] = False,
@@ -222,7 +223,7 @@ def export(
     selection = Selection(_span(start, stop), topic or (), keep_private, known_can)
     with progress_bar("export") as advance:
         result = write(_open(source, speed_kmh, fov_deg, car), out, selection, form, advance)
-    report(result, as_json)
+    report(result if as_json else {name: value for name, value in result.items() if value}, as_json)
 
 
 @app.command()
@@ -232,6 +233,7 @@ def view(
     start: Start = None,
     stop: Stop = None,
     out: Annotated[Path | None, typer.Option(help="Write this .rrd file instead of opening a window.")] = None,
+    keep_private: KeepPrivate = False,
     speed_kmh: Speed = None,
     fov_deg: Fov = None,
     car: Car = None,
@@ -244,6 +246,6 @@ def view(
     route = _open(source, speed_kmh, fov_deg, car)
     span = _span(start, stop) if at is None else _span(start, stop, around(at))
     with progress_bar("view") as advance:
-        show(route, span, at, out, advance)
+        show(route, span, at, out, keep_private, advance)
     if out or as_json:
         report({"out": out and str(out), "from_s": span.start, "to_s": min(span.stop, route.seconds)}, as_json)

@@ -17,6 +17,7 @@ def print_events(facts: Mapping[str, Any], events: Sequence["Event"]) -> None:
     engaged = sum(event.stop - event.start for event in events if event.kind == "engagement")
     worded = {
         "seconds": f"{facts['seconds']:.1f}" + (f", {engaged:.1f} of them engaged" if engaged else ""),
+        "camera": facts["camera"] or "none",
         "truncated": "yes" if facts["truncated"] else "no",
         "rows": ", ".join(f"{topic} {count}" for topic, count in facts["rows"].items()),
     }

@@ -9,6 +9,7 @@ from splatpilot.sim.logs.view.viewer import private_home, require_display, show
 from splatpilot.sim.sources.route import Route
 
 AROUND_S = 30.0
+ROUNDING_S = 0.01  # of a printed time
 
 
 def around(moment: float) -> Span:
@@ -17,11 +18,19 @@ def around(moment: float) -> Span:
 
 
 def view(
-    route: Route, span: Span = WHOLE, at: float | None = None, out: Path | None = None, progress: Progress = quietly
+    route: Route,
+    span: Span = WHOLE,
+    at: float | None = None,
+    out: Path | None = None,
+    private: bool = False,
+    progress: Progress = quietly,
 ) -> None:
-    """Open the viewer, paused `at` a time, and return when it is closed. Given `out`, write an .rrd file instead."""
+    """Open the viewer, paused `at` a time, and return when it is closed.
+
+    Given `out`, write an .rrd file instead. Like an export, that has VIN and position only if `private`.
+    """
     span.check(route)
-    if at is not None and not span.start <= at <= min(span.stop, route.seconds):
+    if at is not None and not span.start <= at <= min(span.stop, route.seconds + ROUNDING_S):
         raise InputError(f"--at {at:g} is not between {span.start:g} and {min(span.stop, route.seconds):g} s")
     require_extra("rerun", "log view")
     if not out:
@@ -31,6 +40,6 @@ def view(
 
         file = out or home / "recording.rrd"
         with staged(file) as draft:
-            write_recording(route, draft, span, progress)
+            write_recording(route, draft, span, private or not out, progress)
         if not out:
             show(file, span.start if at is None else at)

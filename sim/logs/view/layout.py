@@ -1,5 +1,6 @@
 """The viewer's layout, with only those panels for which the recording has something."""
 
+import re
 from collections.abc import Collection
 from itertools import groupby
 
@@ -56,7 +57,8 @@ def _events() -> Panel:
 
 
 def _can_tabs(entities: Collection[str]) -> list[Panel]:
-    messages = sorted(entity.split("/") for entity in entities if entity.startswith(("can", "sendcan")))
+    messages = [entity.split("/") for entity in entities if re.fullmatch(r"(send)?can\d+/\w+", entity)]
+    messages.sort(key=lambda message: (message[0], not re.search("STEER|LKA", message[1]), message[1]))
     return [
         rrb.Tabs(*(rrb.TimeSeriesView(name=name, origin=f"{bus}/{name}") for _, name in group), name=bus)
         for bus, group in groupby(messages, key=lambda message: message[0])

@@ -15,6 +15,7 @@ from splatpilot.runtime.screen.ribbon import ribbon_edges
 from splatpilot.sim.logs.dbc import decoded
 from splatpilot.sim.logs.events import Event, EventFinder, Pace
 from splatpilot.sim.logs.moments import moments
+from splatpilot.sim.logs.privacy import Censor
 from splatpilot.sim.logs.tables import (
     CAN_TOPICS,
     Column,
@@ -45,14 +46,19 @@ ASSIST_COLOURS = {
 }
 
 
-def write_recording(route: Route, out: Path, span: Span, progress: Progress) -> None:
+def write_recording(route: Route, out: Path, span: Span, private: bool, progress: Progress) -> None:
+    censor = Censor(route, span, private, False, route.topics)
     with rr.RecordingStream("splatpilot", recording_id=uuid4()) as stream:
         stream.save(out)
         stream.set_log_time_enabled(False)
         stream.set_log_tick_enabled(False)
         stream.send_recording_name(route.path.name)
-        scribe, finder, track = _Scribe(stream), EventFinder(route, span), _Track(route)
-        for piece in pieces(route, route.topics, span, quietly if route.camera else progress):
+        scribe, finder, track = (
+            _Scribe(stream),
+            EventFinder(route, span),
+            _Track(by_pose=private and "pose" in route.topics),
+        )
+        for piece in map(censor, pieces(route, route.topics, span, quietly if route.camera else progress)):
             finder.read(piece)
             for topic in piece.keys() - {*CAN_TOPICS, "frame"}:
                 scribe.signals(topic, piece[topic])
@@ -141,8 +147,8 @@ def _from_above(points: Floats) -> Floats:
 class _Track:
     """Where the car went: by its poses, or else by reckoning from its speed and steering."""
 
-    def __init__(self, route: Route) -> None:
-        self.topic = "pose" if "pose" in route.topics else "car_state"
+    def __init__(self, by_pose: bool) -> None:
+        self.topic = "pose" if by_pose else "car_state"
         self._pace, self._heading, self._place = Pace(), 0.0, 0j
 
     def follow(self, table: Table) -> tuple[Column, Floats]:

@@ -14,6 +14,7 @@ from splatpilot.hardware.video import VideoReader
 from splatpilot.sim.logs import output
 from splatpilot.sim.logs.export import Selection, export
 from splatpilot.sim.logs.tables import Span
+from splatpilot.sim.sources import open_route
 
 DRIVE = drive_tables()
 VIN = b"1HGCM82633A004352"
@@ -199,3 +200,21 @@ def test_what_cannot_be_exported_is_named(tmp_path, monkeypatch, name, selection
     with pytest.raises(InputError, match=cause):
         export(MadeRoute(car_state=DRIVE["car_state"], command=DRIVE["command"]), tmp_path / name, selection)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_real_cars_vin_is_in_no_export(shared_data, tmp_path):
+    route, span = open_route(shared_data / "comma2k19"), Span(0, 3)
+    frames = route.read("can", *span)
+    vin = frames["data"][frames["address"] == 0x581][0, :8].tobytes()
+    assert vin.isalnum()
+    for private in True, False:
+        folder = tmp_path / str(private)
+        for name in "a.log", "csv", "a.mcap":
+            export(route, folder / name, Selection(span, private=private))
+        texts = [
+            (folder / "a.log").read_text(),
+            (folder / "csv/can.csv").read_text(),
+            str(messages_of(folder / "a.mcap")),
+        ]
+        assert [vin.hex().upper() in text for text in texts] == [private] * 3
+        assert ("VIN" in texts[2], "latitude" in texts[2], any(folder.glob("csv/*VIN*"))) == (private,) * 3

@@ -58,6 +58,12 @@ def test_a_recording_that_ends_engaged_has_no_disengagement_and_a_camera_that_st
     assert events == [("gap", 1, 3.49, "No frame"), ("engagement", 1, 3.49, ""), ("override", 2, 2.5, "")]
 
 
+def test_the_car_process_has_alarms_of_its_own():
+    times = np.arange(30) / 10
+    alarms = table(times, alarm_what=np.where(times >= 2, "Assist has stopped", ""), alarm_level="alarm")
+    assert events_in(MadeRoute(1, steering=alarms)) == [Event("alert", 2, 2.9, "Assist has stopped", "alarm")]
+
+
 def test_distance_is_known_only_from_what_was_measured():
     times = np.arange(0, 101, 10.0)
     assert summarise(MadeRoute(frame=table(times))).distance is None
@@ -81,7 +87,9 @@ def test_the_command_line_offers_every_kind_of_event():
 
 
 def test_a_recording_cannot_send_the_terminal_control_codes(capsys):
-    print_events({"seconds": 1, "truncated": False, "rows": {}}, [Event("alert", 0, 1, "\x1b[2Jgone", "alarm")])
+    print_events(
+        {"seconds": 1, "camera": None, "truncated": False, "rows": {}}, [Event("alert", 0, 1, "\x1b[2Jgone", "alarm")]
+    )
     assert "?[2Jgone" in capsys.readouterr().out
 
 
@@ -90,7 +98,9 @@ def test_a_recording_cannot_send_the_terminal_control_codes(capsys):
     [
         ("kitti-raw", 144, 0, 172.6),
         ("kitti-odometry", 51, 0, 59.9),
+        ("comma2k19", 0, 135_468, 1003.8),
         ("dashcam/test_video.mp4", 38, 0, None),
+        ("can/kona-obd-isotp.csv", 0, 1845, None),
     ],
 )
 def test_real_recordings(shared_data, name, frames, can_frames, metres):
@@ -104,6 +114,9 @@ def test_info_of_the_openpilot_minute(splatpilot, shared_data):
     assert (info["frames"], info["car"], info["truncated"]) == (1200, "TOYOTA_COROLLA_TSS2", False)
     assert info["distance_m"] == pytest.approx(1511, abs=1)
     assert [len(info[key]) for key in ("engagements", "disengagements", "overrides")] == [1, 0, 2]
-    assert pytest.approx(
-        info["alerts"][-1], abs=0.01
-    ) == {"start_s": 49.506, "stop_s": 55.406, "text": "Changing Lanes", "level": "notice"}
+    assert pytest.approx(info["alerts"][-1], abs=0.01) == {
+        "start_s": 49.506,
+        "stop_s": 55.406,
+        "text": "Changing Lanes",
+        "level": "notice",
+    }

@@ -1,14 +1,15 @@
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
 
 import pytest
-from made_route import MadeRoute, drive_tables
+from made_route import MadeRoute, can_table, drive_tables
 
 from splatpilot import InputError
 from splatpilot.sim.logs.tables import Span
-from splatpilot.sim.logs.view import around, view
+from splatpilot.sim.logs.view import around, view, viewer
 from splatpilot.sim.logs.view.viewer import private_home
 
 ROUTE = MadeRoute(1, "TOYOTA_RAV4", **drive_tables())
@@ -30,6 +31,26 @@ def test_a_recording_holds_everything_on_one_timeline_with_a_layout(tmp_path):
     layout = "".join(str(chunk.to_record_batch().columns) for chunk in reader.stream(store=blueprint))
     assert all(f'"{name}"' in layout for name in ("Camera", "Plan", "Events", "Speed, m/s", "STEER_ANGLE_SENSOR"))
     assert "Effort" not in layout
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_file_has_the_vin_only_if_asked(tmp_path, private):
+    route = MadeRoute(car="TOYOTA_RAV4", can=can_table([(1, 0, 0x580, b"1HGCM826"), (1, 0, 0x25, bytes(8))]))
+    view(route, out=tmp_path / "a.rrd", private=private)
+    from rerun.chunk import RrdReader
+
+    assert ("/can0/VIN_PART_1" in {chunk.entity_path for chunk in RrdReader(tmp_path / "a.rrd").stream()}) == private
+
+
+def test_the_viewer_is_bound_to_loopback_and_its_failure_is_reported(tmp_path, monkeypatch):
+    program = tmp_path / "rerun"
+    program.write_text('#!/bin/sh\necho "$@" | cat - "$XDG_CONFIG_HOME/rerun/analytics.json" > "$0.saw"\nexit 1\n')
+    program.chmod(0o700)
+    monkeypatch.setattr(viewer, "files", lambda _: tmp_path)
+    monkeypatch.setenv("DISPLAY", "none")
+    with pytest.raises(InputError, match="viewer failed"):
+        view(ROUTE, Span(0, 0.1))
+    assert re.match(r'(?s)--bind 127.0.0.1 .*\.rrd.*"analytics_enabled": false', (tmp_path / "rerun.saw").read_text())
 
 
 def test_rerun_finds_its_analytics_off_and_the_environment_comes_back():
