@@ -137,6 +137,10 @@ class Car:
         """opendbc learns a car's options from the messages on its buses, and needs a new interface to read them."""
         self._heard |= {(frame.bus, frame.address): frame for frame in frames}
         self._listening -= 1
+        self.equip(now)
+
+    def equip(self, now: float) -> None:
+        """Once it has listened for long enough, take the interface that fits what it heard."""
         if self._listening:
             return
         heard = list(self._heard.values())

@@ -1,6 +1,7 @@
 """The owner's settings file, and the runtime's `Settings` that follow from it."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, Field, StringConstraints, model_
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
 from splatpilot.hardware.devices import CanBus
-from splatpilot.hardware.folders import config_folder
+from splatpilot.hardware.folders import config_folder, state_folder
 from splatpilot.hardware.identify.identity import Identity, stored_identity
 from splatpilot.hardware.listener import Interface, Listener
 from splatpilot.hardware.panda import SILENT, PandaBus, SafetyMode
@@ -21,7 +22,8 @@ from splatpilot.hardware.speaker import RealSpeaker
 from splatpilot.hardware.temperature import read_temperature
 from splatpilot.hardware.toml_file import read_toml
 from splatpilot.hardware.v4l2 import MAX_HZ, MIN_HZ, Capture, Encoding, V4l2Camera
-from splatpilot.runtime.settings import Settings
+from splatpilot.runtime.log.quota import next_route
+from splatpilot.runtime.settings import Log, Settings
 
 VERSION = 1
 USUAL_FOV_DEG = 70.0
@@ -102,6 +104,27 @@ class ScreenTable(Table, frozen=True):
     port: int = Field(default=8642, ge=1024, le=65535)
 
 
+class LogTable(Table, frozen=True):
+    record: bool = True
+    folder: Name | None = None
+    quota_gb: float = Field(default=10, ge=0.5, le=100_000)
+
+    @property
+    def routes(self) -> Path:
+        return Path(self.folder).expanduser() if self.folder else state_folder() / "routes"
+
+    @model_validator(mode="after")
+    def _has_a_fixed_place(self) -> Self:
+        if self.folder and not self.folder.startswith(("/", "~/")):
+            raise ValueError("folder must begin with / or ~/")
+        return self
+
+    def next_log(self) -> Log | None:
+        if not self.record:
+            return None
+        return Log(next_route(self.routes, time.strftime("%Y%m%d-%H%M%S")), self.quota_gb * 1e9)
+
+
 class Config(Table, frozen=True):
     format: int
     car: CarTable = CarTable()
@@ -111,6 +134,7 @@ class Config(Table, frozen=True):
     adapter: AdapterTable = AdapterTable()
     sound: SoundTable = SoundTable()
     screen: ScreenTable = ScreenTable()
+    log: LogTable = LogTable()
 
     @model_validator(mode="before")
     @classmethod
@@ -171,6 +195,7 @@ class Config(Table, frozen=True):
             mount_calibrated=not self.unmeasured,
             lane_change=self.assist.lane_change,
             screen_port=self.screen.port,
+            log=self.log.next_log(),
         )
 
     def _which_car(self) -> tuple[str, Identity | None]:

@@ -60,7 +60,7 @@ def examine(path: Path | None) -> Iterator[tuple[str, Finding]]:
         "sound": partial(check_sound, owner),
         "gpu": check_gpu,
         "temperature": check_temperature,
-        "disk": check_disk,
+        "disk": partial(check_disk, owner),
         "permissions": check_permissions,
     }
     for name, check in checks.items():
@@ -159,14 +159,16 @@ def check_temperature() -> Finding:
     return Finding(Verdict.ok, f"{celsius:.0f} °C")
 
 
-def check_disk() -> Finding:
-    folder = _nearest(state_folder())
+def check_disk(owner: Config) -> Finding:
+    folder = _nearest(owner.log.routes)
     free, shared = (shutil.disk_usage(place).free / 1e6 for place in (folder, SHARED_MEMORY))
     found = f"{free / 1000:.1f} GB free in {folder}, and {shared:.0f} MB in {SHARED_MEMORY}"
     if shared < MIN_SHARED_MB:
         return Finding(Verdict.failed, found, f"clear or enlarge {SHARED_MEMORY}, to free {MIN_SHARED_MB} MB")
     if free < MIN_FREE_MB:
-        return Finding(Verdict.warning, found, f"free {MIN_FREE_MB} MB, or point XDG_STATE_HOME at a larger disk")
+        return Finding(Verdict.warning, found, f"free {MIN_FREE_MB} MB, or set log.folder to a larger disk")
+    if owner.log.record and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        return Finding(Verdict.warning, f"routes cannot be written in {folder}", "set log.folder to one of your own")
     return Finding(Verdict.ok, found)
 
 

@@ -15,7 +15,7 @@ from splatpilot.runtime.messages import Frame, Message
 from splatpilot.runtime.wire import decode, encode
 
 FRAME_SERVER, FRAME_STREAM, FRAME_BUFFERS = "camera", 0, 8
-RING_BYTES = {"view": 8 * 2**20}  # a message may fill a third of its ring; the default is 1 MiB
+RING_BYTES = {"view": 8 * 2**20, "can": 4 * 2**20}  # a message may fill a third of its ring; the default is 1 MiB
 
 
 @contextmanager
@@ -49,7 +49,10 @@ class Subscriber:
         return None if data is None else decode(data)
 
     def drain(self) -> list[Message]:
-        return [decode(data) for data in msgq.drain_sock_raw(self._socket)]
+        return list(map(decode, self.drain_encoded()))
+
+    def drain_encoded(self) -> list[bytes]:
+        return list(msgq.drain_sock_raw(self._socket))
 
 
 class FramePublisher:
@@ -68,10 +71,13 @@ class FramePublisher:
 
 
 class FrameSubscriber:
-    """Gives the newest frame in place. Warp or copy it, then ask whether it is still `intact`."""
+    """Gives the newest frame in place. Warp or copy it, then ask whether it is still `intact`.
 
-    def __init__(self) -> None:
-        self._client = VisionIpcClient(FRAME_SERVER, FRAME_STREAM, True)
+    Without `conflate` it gives each frame in turn.
+    """
+
+    def __init__(self, conflate: bool = True) -> None:
+        self._client = VisionIpcClient(FRAME_SERVER, FRAME_STREAM, conflate)
 
     def receive(self, timeout: float) -> Message | None:
         client = self._client

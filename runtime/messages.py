@@ -1,6 +1,7 @@
 """What the nodes say to each other, and the table of topics. Times are seconds on the monotonic clock."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from splatpilot.calib.arrays import Pixels
@@ -53,7 +54,7 @@ class Assist(StrEnum):
     overridden = "overridden"  # the driver steers too, and assist may help but never resist
     handing_back = "handing_back"  # under an alarm, and for a bounded time
 
-    @property
+    @cached_property
     def active(self) -> bool:
         return self not in (Assist.off, Assist.ready)
 
@@ -64,7 +65,7 @@ class Level(StrEnum):
     warning = "warning"  # with a sound too, and on the car's cluster
     alarm = "alarm"  # the driver must steer
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return list(Level).index(self)
 

@@ -51,6 +51,7 @@ class Meter:
         self._started = self._sampled_at = started
         self._commands, self._sent = Subscriber("command"), Subscriber("sendcan")
         self._plans = Subscriber("plan", conflate=True)
+        self._recordings, self._unrecorded = Subscriber("recording"), ""
         self._ready: float | None = None
         self._last_tick: float | None = None
         self._acted_on = self._cpu_s = self._cpu_over_s = 0.0
@@ -65,6 +66,8 @@ class Meter:
     def update(self) -> None:
         if planned := self._plans.receive():
             self.provider = planned.body.provider
+        for message in self._recordings.drain():
+            self._unrecorded = message.body.trouble or self._unrecorded
         for message in self._commands.drain():
             self._note_command(message)
         for message in self._sent.drain():
@@ -84,6 +87,7 @@ class Meter:
             "memory_growth_mb": round((self._memory - self._warm_memory) / 1e6, 1) if self._warm_memory else None,
             "ready_s": self._ready and round(self._ready - self._started, 2),
             "provider": self.provider,
+            "recording_trouble": self._unrecorded or None,
         }
 
     def _note_command(self, message: Message) -> None:

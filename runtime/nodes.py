@@ -13,6 +13,7 @@ from splatpilot.runtime.checks import PlanWatch, car_problems, device_problems
 from splatpilot.runtime.engagement import Engagement
 from splatpilot.runtime.interlock import Interlock
 from splatpilot.runtime.lateral import controller_for
+from splatpilot.runtime.log.notice import RecordingNotice
 from splatpilot.runtime.messages import Alert, Assist, Command, Level, Message, Planned, Read, SendCan, View
 from splatpilot.runtime.picture import PictureCheck
 from splatpilot.runtime.pilot import Pilot
@@ -71,7 +72,7 @@ class ModelNode:
 
 
 class ControlsNode:
-    reads: ClassVar[tuple[str, ...]] = ("car_state", "plan", "sendcan", "health", "sound")
+    reads: ClassVar[tuple[str, ...]] = ("car_state", "plan", "sendcan", "health", "sound", "recording")
     writes: ClassVar[str] = "command"
 
     def __init__(
@@ -81,7 +82,7 @@ class ControlsNode:
         self._plans, self._engagement = PlanWatch(), Engagement()
         self._attention, self._blinker = Attention(), Blinker(lane_change)
         self._drift, self._bend = DriftWarning(), BendWarning(handling)
-        self._lateral = controller_for(handling)
+        self._lateral, self._recording = controller_for(handling), RecordingNotice()
 
     def step(self, inputs: Inputs, now: float) -> Command:
         car: CarState = inputs["car_state"].body
@@ -96,12 +97,14 @@ class ControlsNode:
         assist = engagement.assist
 
         alerts = [
-            engagement.alert if self._may_steer else _shadow_notice(car),
+            engagement.alert,
             sent.alarm if sent else Alert(),
             self._bend.step(car, plans.fresh, assist.active and not blinker.yielding, self._lateral.saturated, now),
             self._drift.step(car, plans.fresh, assist.active, now),
             blinker.alert if assist.active else Alert(),
             attention.alert,
+            self._recording.step(inputs.get("recording"), now),
+            Alert() if self._may_steer else _shadow_notice(car),
         ]
         command = Command(assist, max(alerts, key=lambda alert: alert.level.rank), locked_until=attention.locked_until)
         return self._steer(command, car)

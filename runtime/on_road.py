@@ -36,6 +36,7 @@ def drive(settings: Settings, seconds: float | None, show: Callable[[str], None]
             "format": FORMAT_VERSION,
             "car": settings.platform,
             "mode": mode,
+            "route": str(settings.log.route) if settings.log else None,
             "seconds": round(time.monotonic() - started, 2),
             "distance_m": round(trip.distance),
             "engaged_s": round(trip.engaged_s, 1),

@@ -1,7 +1,7 @@
 """The nodes as real-time processes. Each loop yields once a turn, which is how the supervisor knows that it lives."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import count
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from splatpilot.runtime.announcer import Announcer
 from splatpilot.runtime.blinker import MANOEUVRES
 from splatpilot.runtime.ipc import FramePublisher, FrameSubscriber, poll_only
 from splatpilot.runtime.lateral import TICK, response_time
+from splatpilot.runtime.log.logger import run_logger
+from splatpilot.runtime.log.memory import Rememberer
 from splatpilot.runtime.messages import Can, Read, Sound
 from splatpilot.runtime.nodes import CarReadNode, CarWriteNode, ControlsNode, ModelNode, Node, WarpNode
 from splatpilot.runtime.pilot import Pilot
@@ -37,6 +39,7 @@ def run_camera(settings: Settings, ports: Ports) -> Iterator[None]:
 def run_model(settings: Settings, ports: Ports) -> Iterator[None]:
     pilot = pilot_for(settings)
     warp, model, frames = WarpNode(pilot), ModelNode(pilot), FrameSubscriber()
+    rememberer = Rememberer([model], ports.origin)
     ports.subscribe(*model.reads[1:])
     while True:
         yield
@@ -46,19 +49,23 @@ def run_model(settings: Settings, ports: Ports) -> Iterator[None]:
             if frames.intact():
                 ports.publish(view)
                 ports.publish(ports.step(model))
+        ports.remember(rememberer)
 
 
 def run_controls(settings: Settings, ports: Ports) -> Iterator[None]:
     controls = controls_for(settings)
+    rememberer = Rememberer([controls], ports.origin)
     ports.subscribe(*controls.reads)
     while True:
         yield
         if ports.receive("car_state", IDLE_S):
             ports.publish(ports.step(controls))
+        ports.remember(rememberer)
 
 
 def run_car(settings: Settings, ports: Ports) -> Iterator[None]:
     reader, writer = car_nodes_for(settings)
+    rememberer = Rememberer([reader, writer], ports.origin)
     ports.subscribe("command")
     with closing(settings.open_bus()) as bus:
         for _ in _ticks(TICK):
@@ -71,6 +78,7 @@ def run_car(settings: Settings, ports: Ports) -> Iterator[None]:
                 bus.send(sendcan.body.frames)
             bus.heartbeat(sendcan.body.engaged)
             ports.publish(sendcan)
+            ports.remember(rememberer)
 
 
 def run_sound(settings: Settings, ports: Ports) -> Iterator[None]:
@@ -109,10 +117,12 @@ def car_nodes_for(settings: Settings) -> tuple[CarReadNode, CarWriteNode]:
     return CarReadNode(car), CarWriteNode(car, may_steer=settings.may_steer)
 
 
-def nodes_for(settings: Settings) -> list[Node]:
-    """New nodes for all that follows from `view`, `can`, `health` and `sound`."""
-    reader, writer = car_nodes_for(settings)
-    return [ModelNode(pilot_for(settings)), reader, controls_for(settings), writer]
+# By process, new nodes for all that follows from `view`, `can` and what the processes say of themselves.
+NODES: dict[str, Callable[[Settings], Sequence[Node]]] = {
+    "model": lambda settings: [ModelNode(pilot_for(settings))],
+    "controls": lambda settings: [controls_for(settings)],
+    "car": car_nodes_for,
+}
 
 
 def _await_answer(ports: Ports) -> None:
@@ -137,6 +147,8 @@ class Process(NamedTuple):
     slice_s: float  # the shorter goes first; the kernel's usual is 1.4 ms, and a tick's work should fit in one
     farewell_s: float = 0.0  # how long it outlives the supervisor: to fade out, cancel the cruise control and alarm
     wanted: Callable[[Settings], bool] = lambda _: True
+    vital: bool = True  # or else assist goes on without it
+    hang_s: float = 1.5  # without a turn, after which it is killed
 
 
 PROCESSES = {
@@ -146,4 +158,6 @@ PROCESSES = {
     "camera": Process(run_camera, 0.0012),
     "sound": Process(run_sound, 0.0012, farewell_s=2.0),
     "screen": Process(run_screen, 0.003, wanted=lambda settings: settings.screen_port is not None),
+    # It records the farewells of car and controls. The queues hold its messages while it waits for a slow disk.
+    "logger": Process(run_logger, 0.01, 1.7, lambda settings: settings.log is not None, vital=False, hang_s=4.0),
 }

@@ -11,6 +11,12 @@ from splatpilot.runtime.policy import Policy
 
 
 @dataclass(frozen=True)
+class Log:
+    route: Path  # to write
+    quota_bytes: float | None = None  # for all the routes that the logger has written beside it; None deletes nothing
+
+
+@dataclass(frozen=True)
 class Settings:
     platform: str  # opendbc's name for the car
     camera: Camera
@@ -26,6 +32,7 @@ class Settings:
     lane_change: bool = False  # on the blinker and a nudge
     screen_port: int | None = None  # on loopback; 0 takes any free one, and None shows no screen
     press_key: Callable[[str], None] | None = None  # plays a simulator's driver
+    log: Log | None = None  # None records nothing
     model: Path | None = None
     alpha: float = 1.0
     provider: str = "auto"

@@ -13,10 +13,10 @@ from collections.abc import Generator, Mapping
 from contextlib import closing
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from splatpilot.calib.errors import InputError
-from splatpilot.runtime.ipc import Publisher
+from splatpilot.runtime.ipc import Publisher, Subscriber, poll_only
 from splatpilot.runtime.messages import TOPICS, Health
 from splatpilot.runtime.namespace import end_with_parent, queue_folder
 from splatpilot.runtime.ports import Ports
@@ -25,19 +25,30 @@ from splatpilot.runtime.scheduling import ask_for_slice
 from splatpilot.runtime.settings import Settings
 
 WATCH_S = 0.1
-HANG_S = 1.5
 MOURN_S = 0.5  # how long a death is reported
 RESTART_S = 0.5  # the least time between two starts of a process
+LIVES_PER_GRAPH = 2**20
 
 # Forked processes share one import of the libraries, which saves memory and makes a restart take milliseconds.
 FORK = multiprocessing.get_context("fork")
 
 
+class Graph(NamedTuple):
+    """What all the processes inherit."""
+
+    settings: Settings
+    lock: int
+    first_life: int
+    origin: float
+    taps: Mapping[str, Subscriber]
+
+
 class Worker:
     """One process, through all its lives."""
 
-    def __init__(self, name: str, settings: Settings, publishers: Mapping[str, Publisher]) -> None:
-        self.name, self._settings, self._publishers = name, settings, publishers
+    def __init__(self, name: str, graph: Graph, publishers: Mapping[str, Publisher]) -> None:
+        self.name, self._graph, self._publishers = name, graph, publishers
+        self.vital = PROCESSES[name].vital
         self.dead_at = -math.inf  # when it was last seen dead
         self._life = 0
         self._pulse = memoryview(mmap.mmap(-1, 8)).cast("d")  # when it last went round its loop; 0 while it starts
@@ -51,12 +62,12 @@ class Worker:
     def watch(self) -> None:
         now, pulse = time.monotonic(), self._pulse[0]
         if self.process.is_alive():
-            if pulse and now - pulse > HANG_S:
+            if pulse and now - pulse > PROCESSES[self.name].hang_s:
                 self.process.kill()
             return
         self.dead_at = now
         error = self._errors.recv() if self._errors.poll() else None
-        if not pulse and not self._life:  # it has never worked, so trying again would not help
+        if self.vital and not pulse and not self._life:  # it has never worked, so trying again would not help
             raise error or ChildProcessError(f"the {self.name} process failed to start")
         if now - self._started > RESTART_S:
             print(f"splatpilot: restarting the {self.name} process{f': {error}' if error else ''}", file=sys.stderr)
@@ -65,7 +76,7 @@ class Worker:
             self.start()
 
     def _run(self, supervisor: int) -> None:
-        process, end = PROCESSES[self.name], math.inf
+        process, graph, end = PROCESSES[self.name], self._graph, math.inf
 
         def begin_farewell(*_: object) -> None:
             nonlocal end
@@ -75,8 +86,12 @@ class Worker:
         end_with_parent(supervisor)
         Path("/proc/self/comm").write_text(f"pilot-{self.name}")
         ask_for_slice(process.slice_s)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the supervisor only polls
+        if not process.vital:
+            os.close(graph.lock)  # stuck on a disk, it would keep the next graph waiting
         try:
-            for _ in process.loop(self._settings, Ports(self._publishers, self._life)):
+            ports = Ports(self._publishers, graph.first_life + self._life, graph.origin, graph.taps)
+            for _ in process.loop(graph.settings, ports):
                 if not self._pulse[0]:
                     gc.freeze()  # a full collection of what start-up made would take several ticks
                 self._pulse[0] = time.monotonic()
@@ -89,16 +104,23 @@ class Worker:
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
         # Every process inherits this lock, so a new supervisor waits until the last of the old graph has let go.
-        fcntl.flock(os.open(queue_folder(), os.O_RDONLY), fcntl.LOCK_EX)
+        lock = os.open(queue_folder(), os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with (queue_folder() / "wire_graphs").open("ab") as tally:  # so that no two lives share their numbers
+            first_life = tally.tell() * LIVES_PER_GRAPH
+            tally.write(b"|")
+
+        # A queue loses its readers when a writer opens it, so the writers are opened once and inherited.
+        # So are the logger's readers, which therefore miss nothing while it starts or restarts.
+        queues = {topic: Publisher(topic) for topic in TOPICS if topic != "frame"}
+        taps = {topic: Subscriber(topic) for topic in queues if settings.log}
+        graph = Graph(settings, lock, first_life, time.monotonic(), taps)
 
         def publishers(writer: str) -> dict[str, Publisher]:
-            """A queue loses its readers when a writer opens it, so the writers are opened once and inherited."""
-            return {topic: Publisher(topic) for topic in TOPICS if TOPICS[topic].writer == writer and topic != "frame"}
+            return {topic: queue for topic, queue in queues.items() if TOPICS[topic].writer == writer}
 
-        self.workers = [
-            Worker(name, settings, publishers(name)) for name in PROCESSES if PROCESSES[name].wanted(settings)
-        ]
-        self._ports, self._read_temperature = Ports(publishers("supervisor"), 0), settings.read_temperature
+        self.workers = [Worker(name, graph, publishers(name)) for name in PROCESSES if PROCESSES[name].wanted(settings)]
+        self._ports, self._read_temperature = Ports(publishers("supervisor"), first_life), settings.read_temperature
 
     def run(self) -> Generator[None, None, None]:
         """Yields after each look at the processes, and stops them when closed."""
@@ -127,7 +149,7 @@ class Supervisor:
             living[cast(int, ended)].join()
 
     def _report(self) -> None:
-        last = max(self.workers, key=lambda worker: worker.dead_at)
+        last = max((worker for worker in self.workers if worker.vital), key=lambda worker: worker.dead_at)
         celsius = self._read_temperature()
         lost = last.name if time.monotonic() - last.dead_at < MOURN_S else ""
         self._ports.publish(self._ports.stamp("health", Health(math.nan if celsius is None else celsius, lost)))
@@ -136,6 +158,6 @@ class Supervisor:
 def supervise(settings: Settings) -> None:
     """Run the graph until SIGTERM. Start this with `Namespace.spawn`."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with closing(Supervisor(settings).run()) as rounds:
+    with poll_only(), closing(Supervisor(settings).run()) as rounds:
         for _ in rounds:
             pass

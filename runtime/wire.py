@@ -45,6 +45,26 @@ def decode(data: bytes) -> Message:
         return Message(topic, body, reader.time, reader.seq, reads, reader.published)
 
 
+def stamps(data: bytes) -> tuple[float, float, int]:
+    """An encoded message's `published`, `time` and `seq`."""
+    with SCHEMA.Message.from_bytes(data) as reader:
+        return reader.published, reader.time, reader.seq
+
+
+def first_difference(one: Any, other: Any) -> tuple[str, str, str]:
+    """The name of the first field in which two bodies differ, and its two values as text."""
+    for name, hint in get_type_hints(type(one)).items():
+        values = getattr(one, name), getattr(other, name)
+        if repr(_codec(hint).pack(values[0])) != repr(_codec(hint).pack(values[1])):
+            if hint in (Floats, Pixels):
+                return name, str(values[0].tolist()), str(values[1].tolist())
+            if get_origin(hint) is None and get_type_hints(hint):
+                inner, before, after = first_difference(*values)
+                return inner if name == "plan" else f"{name}_{inner}", before, after
+            return name, str(values[0]), str(values[1])
+    return "bits", "", ""  # of a NaN
+
+
 @cache
 def camel_case(name: str) -> str:
     first, *rest = name.split("_")

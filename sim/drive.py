@@ -10,16 +10,17 @@ from pathlib import Path
 
 import cv2
 
+from splatpilot.calib.errors import InputError
 from splatpilot.runtime.ipc import poll_only
 from splatpilot.runtime.meter import Meter, describe
 from splatpilot.runtime.namespace import Child, Namespace
-from splatpilot.runtime.settings import Settings
+from splatpilot.runtime.settings import Log, Settings
 from splatpilot.runtime.supervisor import supervise
 from splatpilot.sim.car.chassis import TICK
 from splatpilot.sim.car.vehicle import Truth, make_of
 from splatpilot.sim.drive_video import film
 from splatpilot.sim.drive_world import TruthFeed, install, photograph, run_sensor, run_vehicle
-from splatpilot.sim.faults import Fault
+from splatpilot.sim.faults import LOGGER_FAULTS, Fault
 from splatpilot.sim.faults.camera import Optics
 from splatpilot.sim.faults.model import PoisonablePolicy
 from splatpilot.sim.faults.trial import Trial
@@ -39,7 +40,7 @@ class Drive:
     alpha: float = 1.0
     model: Path | None = None
     provider: str = "auto"
-    out: Path | None = None  # a folder for summary.json and video.mp4
+    out: Path | None = None  # a folder for the route, summary.json and video.mp4
     fault: Fault | None = None
     shadow: bool = False
     lane_change: bool = False
@@ -48,6 +49,8 @@ class Drive:
     def run(self, show: Callable[[str], None] = lambda _: None) -> dict[str, object]:
         """Drive, passing a status line to `show` now and then. Ctrl-C ends it early, and still gives a summary."""
         make_of(self.car)
+        if self.fault and self.fault.name in LOGGER_FAULTS and not self.out:
+            raise InputError(f"--fault {self.fault.name} needs --out, without which no logger runs")
         settings = self._settings()
         if self.out:
             self.out.mkdir(parents=True, exist_ok=True)
@@ -73,6 +76,7 @@ class Drive:
             may_steer=not self.shadow,
             lane_change=self.lane_change,
             screen_port=self.screen_port,
+            log=Log(self.out.absolute()) if self.out else None,
         )
         poisoned = self.fault and self.fault.name == "nan-model"
         return replace(settings, open_policy=PoisonablePolicy) if poisoned else settings

@@ -13,9 +13,9 @@ import cv2
 
 
 @contextmanager
-def worker_pool() -> Iterator[ProcessPoolExecutor]:
+def worker_pool(start: str = "spawn") -> Iterator[ProcessPoolExecutor]:
     cores = len(os.sched_getaffinity(0))
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), initializer=_start)
+    pool = ProcessPoolExecutor(cores, multiprocessing.get_context(start), initializer=_start)
     try:
         yield pool
     except BrokenExecutor as error:

@@ -14,6 +14,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from splatpilot.calib.arrays import Pixels
+from splatpilot.hardware.new_file import new_file
 from splatpilot.runtime.log import layout
 from splatpilot.runtime.log.header import Header
 from splatpilot.runtime.log.layout import BLOCK_S, FIRST_LETTER, SEGMENT_S, Chunk, Column, Index, Note, Rows, Summary
@@ -54,8 +55,10 @@ class RouteWriter:
         self.close(whole=error is None)
 
     def write(self, message: Message) -> None:
+        """A `frame` goes into the video, which a header with no camera leaves out."""
         if message.topic == "frame":
-            self.write_picture(message.body.rgb, message.time)
+            if self._header.camera:
+                self.write_picture(message.body.rgb, message.time)
             return
         self.write_encoded(message.topic, encode(message), message.time, message.seq)
         if message.topic == "command":
@@ -109,7 +112,8 @@ class RouteWriter:
         kept = self.path / layout.MODEL
         if not kept.exists():
             partial = kept.with_suffix(".part")
-            with partial.open("wb") as file:
+            partial.unlink(missing_ok=True)
+            with new_file(partial) as file:
                 file.write(model)
                 file.flush()
                 if self._syncer:
@@ -169,10 +173,14 @@ class _Segment:
         self._encoder: Encoder | None = None
         self._synced: Future[None] | None = None
         self._files = ExitStack()
-        self._log = self._files.enter_context((folder / layout.LOG).open("xb"))
+        try:
+            with new_file(folder / layout.LOG) as file:
+                file.write(Note.header.holding(header))
+        except OSError:  # or each try on a full disk would leave a segment that nobody can claim
+            folder.rmdir()
+            raise
+        self._log = self._files.enter_context((folder / layout.LOG).open("ab"))
         self._video = self._files.enter_context((folder / layout.VIDEO).open("xb")) if header.camera else None
-        self._log.write(Note.header.holding(header))
-        self._log.flush()
         self._sync(folder, folder.parent, folder.parent.parent)  # or a power cut could take the new names
 
     def film(self, yuv: Pixels, time: float) -> None:

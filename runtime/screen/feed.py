@@ -13,6 +13,7 @@ from splatpilot.runtime.ports import Ports
 from splatpilot.runtime.screen.status import MAX_AGES, status
 from splatpilot.runtime.settings import Settings
 
+SHOWN = (*MAX_AGES, "recording")
 MAX_PICTURE_AGE = 0.3  # s
 MAX_WIDTH = 960  # pixels
 QUALITY = 80
@@ -28,11 +29,11 @@ class Feed:
     def __init__(self, settings: Settings, ports: Ports) -> None:
         self._settings, self._ports = settings, ports
         self._frames, self._still = FrameSubscriber(), Still()
-        ports.subscribe(*MAX_AGES)
+        ports.subscribe(*SHOWN)
 
     def keep_up(self) -> None:
         """A reader that the writer has lapped misses the newest message too, so this must run with no viewer."""
-        for topic in MAX_AGES:
+        for topic in SHOWN:
             self._ports.receive(topic)
 
     def update(self) -> bytes:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splatpilot.hardware.car import CarState
+from splatpilot.runtime.log.notice import trouble
 from splatpilot.runtime.messages import Alert, Assist, Command, Level, Message, Picture, Planned, SendCan
 from splatpilot.runtime.problems import AT_ONCE, RESTART, Problem
 from splatpilot.runtime.screen.ribbon import ribbon_edges
 from splatpilot.runtime.settings import Settings
 
 MAX_AGES = {"command": 0.15, "sendcan": 0.15, "car_state": 0.15, "plan": 0.25}  # s
+BOOKMARKED_S = 2.0  # for which a bookmark is confirmed, and no other is taken
 SILENT = Problem("Assist has stopped", RESTART, AT_ONCE)
 
 
@@ -57,7 +59,18 @@ def status(settings: Settings, newest: Mapping[str, Message], now: float) -> dic
         "path": _path(settings, fresh.get("plan")),
         "platform": settings.platform,
         "keys": [key._asdict() for key in KEYS] if settings.press_key else [],
+        "recording": _recording(newest, now) if settings.log else None,
     }
+
+
+def just_bookmarked(newest: Mapping[str, Message], now: float) -> bool:
+    return "bookmark" in newest and now - newest["bookmark"].time < BOOKMARKED_S
+
+
+def _recording(newest: Mapping[str, Message], now: float) -> str:
+    if "recording" not in newest or trouble(newest["recording"], now):
+        return "off"
+    return "bookmarked" if just_bookmarked(newest, now) else "on"
 
 
 def _state(command: Command, sent: SendCan) -> str:

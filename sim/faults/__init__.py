@@ -15,7 +15,8 @@ SIGNALS = {
     for verb, number in (("kill", signal.SIGKILL), ("hang", signal.SIGSTOP))
     for process in PROCESSES
 } | {"kill-supervisor": ("supervisor", signal.SIGKILL)}
-NAMES = (*SIGNALS, "nan-model", "overheat", *CAMERA_FAULTS, *CAR_FAULTS)
+LOGGER_FAULTS = ("kill-logger", "hang-logger", "full-disk")
+NAMES = (*SIGNALS, "nan-model", "full-disk", "overheat", *CAMERA_FAULTS, *CAR_FAULTS)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,18 @@ class PoisonablePolicy(Policy):
 
     def __call__(self, views: Pixels, speeds: Floats) -> Estimate:
         estimate = super().__call__(views, speeds)
-        if (queue_folder() / FLAG).exists():
+        if self.poisoned():
             return Estimate(*(np.full_like(output, np.nan) for output in estimate))
         return estimate
+
+    def poisoned(self) -> bool:
+        return (queue_folder() / FLAG).exists()
+
+
+class PoisonedOnCue(PoisonablePolicy):
+    """For replay, which knows the fault's moment from the first recorded NaN."""
+
+    cued = False
+
+    def poisoned(self) -> bool:
+        return self.cued

@@ -73,15 +73,18 @@ class Trial:
 
     def _inject(self) -> bool:
         name = self.fault.name
-        if name in SIGNALS:
-            self._victim = process_named(SIGNALS[name][0])
-            if self._victim is None:  # it has not started yet
-                self.due = time.monotonic() + 0.1
-                return False
+        process = "logger" if name == "full-disk" else SIGNALS[name][0] if name in SIGNALS else None
+        target = process_named(process) if process else None
+        if process and target is None:  # it has not started yet
+            self.due = time.monotonic() + 0.1
+            return False
         self.injected, self.due = time.monotonic(), math.inf
         send_order(name)  # the car suffers those that are its own, and after any the driver does not engage again
-        if self._victim:
-            self._victim.send_signal(SIGNALS[name][1])
+        if target and name == "full-disk":
+            target.rlimit(psutil.RLIMIT_FSIZE, (0, 0))  # the kernel then refuses each of its writes
+        elif target:
+            self._victim = target
+            target.send_signal(SIGNALS[name][1])
         elif name in CAMERA_FAULTS:
             self._optics.fault = name
         elif name == "nan-model":

@@ -19,7 +19,6 @@ from splatpilot.runtime.policy import BUNDLED, MAX_BYTES
 from splatpilot.sim.sources.route import Route, Shot, Table
 
 MOMENTS = ("frame_time", "locked_until")  # columns that hold a time, or 0 for none
-MAX_SEAM_S = 0.5  # between two segments that follow on
 
 
 def recognises(path: Path) -> bool:
@@ -56,8 +55,8 @@ class OwnRoute(Route):
 
         seams = [
             (before.stop, after.start)
-            for (segment, before), (_, after) in pairwise(self._spans)
-            if segment.truncated or after.start - before.stop > MAX_SEAM_S
+            for (segment, before), (following, after) in pairwise(self._spans)
+            if segment.truncated or int(following.folder.name) != int(segment.folder.name) + 1
         ]
         self.gaps = sorted((start - self.origin, stop - self.origin) for start, stop in [*whole.gaps, *seams])
 

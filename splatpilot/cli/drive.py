@@ -26,7 +26,7 @@ from splatpilot.cli.common import (
 LOG_EVERY_S = 5.0
 UNJUDGED = "No working C compiler was found, so opendbc's safety code did not judge this drive."
 SIMULATOR = "Simulator"
-SIMULATOR_ONLY = ("road", "car", "seed", "out", "fault", "shadow", "lane_change")
+SIMULATOR_ONLY = ("road", "car", "seed", "fault", "shadow", "lane_change")
 
 
 def drive(
@@ -54,7 +54,8 @@ def drive(
         bool, typer.Option("--lane-change", help="Change lane on the blinker and a nudge.", rich_help_panel=SIMULATOR)
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(help="A new folder for summary.json and video.mp4.", rich_help_panel=SIMULATOR)
+        Path | None,
+        typer.Option(metavar="ROUTE", help="A new folder to record in. With --sim it gets a summary and a video too."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -81,13 +82,18 @@ def drive(
             print(UNJUDGED, file=sys.stderr)
     else:
         from splatpilot.runtime import config, on_road
+        from splatpilot.runtime.settings import Log
 
         installed = replace(config.load(settings), **{name: shared[name] for name in _given(context, shared)})
+        if out:
+            installed = replace(installed, log=Log(out.absolute()))
         with status_line() as show:
             summary = on_road.drive(installed, seconds, show)
 
-    if out:
-        print(f"The summary and the video are in {out}.", file=sys.stderr)
+    if trouble := summary["recording_trouble"]:
+        print(f"{trouble}, so not all of this drive was recorded.", file=sys.stderr)
+    if out and sim:
+        print(f"The route, the summary and the video are in {out}.", file=sys.stderr)
     report(summary, as_json)
     if summary["interrupted"]:
         raise typer.Exit(128 + signal.SIGINT)

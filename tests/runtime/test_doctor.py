@@ -63,4 +63,4 @@ def test_a_panda_that_is_not_in_a_running_car_gets_a_warning(lacking, fix):
 @pytest.mark.parametrize(("megabytes", "verdict"), [(64, Verdict.failed), (500, Verdict.warning), (5000, Verdict.ok)])
 def test_free_space_is_judged(monkeypatch, megabytes, verdict):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=megabytes * 1e6))
-    assert doctor.check_disk().verdict is verdict
+    assert doctor.check_disk(Config(format=1)).verdict is verdict

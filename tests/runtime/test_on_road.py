@@ -9,6 +9,8 @@ from installation import driving, installed, rav4
 
 from splatpilot.hardware.platforms import safety_mode
 from splatpilot.runtime import config, on_road
+from splatpilot.sim.replay.exact import replay_exactly
+from splatpilot.sim.sources.own import OwnRoute
 
 SAFETY_MODE = 0xDC
 
@@ -40,6 +42,9 @@ def test_a_drive_outlives_unplugging_and_transmits_only_if_told_to(tmp_path, ste
     assert (summary["mode"], summary["interrupted"]) == ("steering" if steer else "shadow", True)
     assert 0 < summary["distance_m"] < 25 * summary["seconds"]
     assert summary["provider"]  # so pictures reached the model
+    route = OwnRoute(summary["route"])
+    assert (route.path.parent, route.header.setup.may_steer) == (tmp_path / "state/splatpilot/routes", steer)
+    assert replay_exactly(route, from_plans=True)["identical"]
     modes = [write[1:] for write in rig.panda.writes if write[0] == SAFETY_MODE]
     assert set(modes) - {(0, 0)} == ({safety_mode("TOYOTA_RAV4")} if steer else set())
     assert modes[-1] == (0, 0)
@@ -53,3 +58,4 @@ def test_a_missing_panda_ends_the_drive_with_one_line(splatpilot, tmp_path):
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1] == "splatpilot: no panda is plugged in: check its USB cable"
     assert "Traceback" not in result.stderr
+    assert not (tmp_path / "state").exists()  # or a service that keeps failing would push good routes out

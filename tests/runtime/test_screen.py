@@ -30,12 +30,13 @@ from websockets.sync.client import connect
 from splatpilot.calib.camera import Camera
 from splatpilot.hardware.car import CarState
 from splatpilot.runtime import problems
-from splatpilot.runtime.ipc import FramePublisher, Publisher
-from splatpilot.runtime.messages import Alert, Assist, Command, Level, Message, Planned, SendCan
+from splatpilot.runtime.ipc import FramePublisher, Publisher, Subscriber, poll_only
+from splatpilot.runtime.messages import Alert, Assist, Command, Level, Message, Planned, Recording, SendCan
 from splatpilot.runtime.namespace import Namespace
 from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.screen.feed import SHOWN
 from splatpilot.runtime.screen.server import MAX_MESSAGE_BYTES, MAX_MESSAGES, MAX_REQUESTS, MAX_VIEWERS, RateLimit
-from splatpilot.runtime.screen.status import KEYS, MAX_AGES, status
+from splatpilot.runtime.screen.status import KEYS, status
 from splatpilot.runtime.settings import Settings
 
 CAMERA = Camera.from_fov(640, 360, 1.2)
@@ -52,16 +53,17 @@ CHROMIUM_FLAGS = [
 SCREEN = """
 import sys
 from splatpilot.calib.camera import Camera
+from splatpilot.runtime.ipc import Publisher
 from splatpilot.runtime.ports import Ports
 from splatpilot.runtime.screen import run_screen
-from splatpilot.runtime.settings import Settings
+from splatpilot.runtime.settings import Log, Settings
 
 press_key = (lambda deed: print("pressed", deed, flush=True)) if sys.argv[2] == "sim" else None
 settings = Settings(
     "TOYOTA_RAV4", Camera.from_fov(640, 360, 1.2), 2.0, 0.0, None, None, None, None,
-    may_steer=True, screen_port=int(sys.argv[1]), press_key=press_key,
+    may_steer=True, screen_port=int(sys.argv[1]), press_key=press_key, log=None if press_key else Log("route"),
 )
-for _ in run_screen(settings, Ports({}, 0)):
+for _ in run_screen(settings, Ports({"bookmark": Publisher("bookmark")} if settings.log else {}, 0)):
     pass
 """
 
@@ -132,7 +134,7 @@ class Graph(threading.Thread):
     def __init__(self):
         super().__init__(daemon=True)
         self.bodies, self.picture, self.stop = engaged(), DAY, threading.Event()
-        self._publishers, self._frames = {topic: Publisher(topic) for topic in MAX_AGES}, FramePublisher(CAMERA)
+        self._publishers, self._frames = {topic: Publisher(topic) for topic in SHOWN}, FramePublisher(CAMERA)
 
     def run(self):
         while not self.stop.wait(0.03):
@@ -381,6 +383,20 @@ def test_keys_play_the_simulators_driver(page, sim):
         assert sim.says(r"pressed (\w+)")[1] == key.deed
     page.get_by_role("button", name="Brake").click()
     assert sim.says(r"pressed (\w+)")[1] == "brake"
+
+
+def test_the_driver_sees_the_recording_and_can_bookmark_it(page, graph):
+    with Screen("real") as screen, poll_only():
+        page.goto(screen.listening().url)
+        bookmarks, button = Subscriber("bookmark"), page.locator("#bookmark")
+        expect(button).to_have_text("Not recording")
+        graph.bodies = engaged() | {"recording": Recording()}
+        expect(button).to_have_text("Bookmark")
+        button.dblclick()
+        expect(button).to_have_text("Bookmarked")
+        assert len(bookmarks.drain()) == 1
+        graph.bodies = engaged() | {"recording": Recording("The disk is full")}
+        expect(button).to_have_text("Not recording")
 
 
 def test_the_page_shows_that_the_runtime_has_hung_or_died_and_then_recovers(page, graph):

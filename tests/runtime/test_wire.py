@@ -69,4 +69,4 @@ def test_the_table_the_schema_and_the_processes_agree():
     for body in (TOPICS[topic].body for topic in on_wire):
         fields = getattr(SCHEMA, body.__name__).schema.fieldnames
         assert [name.lower() for name in fields] == [name.replace("_", "") for name in get_type_hints(body)]
-    assert {topic.writer for topic in TOPICS.values()} <= {*PROCESSES, "supervisor", "logger"}
+    assert {topic.writer for topic in TOPICS.values()} <= {*PROCESSES, "supervisor"}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -18,20 +17,21 @@ import onnx
 import psutil
 import pytest
 
-from splatpilot import Camera, InputError
+from splatpilot import Camera
 from splatpilot.hardware.virtual import VirtualEar, VirtualSensor
 from splatpilot.runtime.ipc import Subscriber
 from splatpilot.runtime.messages import SEQS_PER_LIFE, Assist
 from splatpilot.runtime.namespace import Namespace
 from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
-from splatpilot.runtime.realtime import PROCESSES, nodes_for
-from splatpilot.runtime.stepped import restep
+from splatpilot.runtime.realtime import PROCESSES
+from splatpilot.runtime.settings import Log
 from splatpilot.runtime.supervisor import supervise
 from splatpilot.runtime.tones import Tone, duration
-from splatpilot.runtime.wire import encode
 from splatpilot.sim.cameras import HEIGHT, WIDTH
 from splatpilot.sim.drive_world import install, run_vehicle
 from splatpilot.sim.path import HumanPath, Waypoint
+from splatpilot.sim.replay.exact import OUTPUTS, replay_exactly
+from splatpilot.sim.sources.own import OwnRoute
 
 # Steers a little by the picture's brightness, so that every output depends on which frame it saw.
 NETWORK = """
@@ -47,29 +47,6 @@ policy (uint8[1, 16, 32, 3] picture, float[1] speed) => (
     uncertainty = Identity(offset)
     bend = Identity(straight)
 }
-"""
-
-# A supervisor that also keeps every message, through a second of steering and a restart of three processes.
-RECORDER = """
-import pickle
-from contextlib import closing
-from splatpilot.runtime.ipc import Subscriber
-from splatpilot.runtime.messages import TOPICS
-from splatpilot.runtime.supervisor import Supervisor
-
-supervisor, recording, killed = Supervisor(settings), [], False
-victims = ("model", "controls", "car")
-subscribers = [Subscriber(topic) for topic in TOPICS if topic != "frame"]
-with closing(supervisor.run()) as rounds:
-    for _ in rounds:
-        recording += [message for subscriber in subscribers for message in subscriber.drain()]
-        steered = sum(message.topic == "sendcan" and message.body.steering for message in recording)
-        if steered > 100 and not killed:
-            killed = [worker.process.kill() for worker in supervisor.workers if worker.name in victims]
-        if {message.topic for message in recording if message.seq > 2**32 + 3} >= {"plan", "command", "sendcan"}:
-            break
-recording += [message for subscriber in subscribers for message in subscriber.drain()]
-path.write_bytes(pickle.dumps(sorted(recording, key=lambda message: message.published)))
 """
 
 
@@ -134,37 +111,38 @@ def wait_for_assist(commands, *states):
     return wait_for(lambda: [message for message in commands.drain() if message.body.assist in states])
 
 
-@pytest.fixture(scope="module")
-def recording(settings, tmp_path_factory):
-    path = tmp_path_factory.mktemp("recording") / "messages"
+def written(route):
+    return [video.parent for video in route.glob("*/road.h264")]
+
+
+def test_a_drive_replays_bit_for_bit_through_the_death_of_any_process(settings, tmp_path):
+    settings = replace(settings, log=Log(tmp_path))
     with world(settings) as namespace:
-        recorder = namespace.spawn("recorder", exec, RECORDER, {"settings": settings, "path": path})
-        wait_for(lambda: not recorder.running())
-    return pickle.loads(path.read_bytes())
+        supervisor, commands = namespace.spawn("supervisor", supervise, settings).process, Subscriber("command")
+        wait_for_assist(commands, Assist.engaged)
+        for name in ("model", "controls", "car"):
+            named(supervisor.pid, name).kill()
+        wait_for(lambda: any(message.seq > SEQS_PER_LIFE + 50 for message in commands.drain()))
+        logger = named(supervisor.pid, "logger")
+        supervisor.kill()
+        wait_for(lambda: not alive(logger))
+        supervisor = namespace.spawn("supervisor", supervise, settings).process
+        wait_for(lambda: any(folder.name == "0001" and OwnRoute(folder).seconds for folder in written(tmp_path)))
 
+        health, before_the_gap = Subscriber("health"), OwnRoute(tmp_path).seconds - 0.1
+        named(supervisor.pid, "logger").kill()
+        wait_for(lambda: len(written(tmp_path)) == 3)
+        assert {message.body.lost for message in health.drain()} == {""}  # so assist went on
 
-def repeated(recording, settings):
-    return list(restep(lambda: nodes_for(settings), recording))
-
-
-def test_a_real_time_run_repeats_bit_for_bit_through_restarts(recording, settings):
-    assert len({message.body.effort for message in recording if message.topic == "command"}) > 50
-    given = ("can", "view", "health", "sound")
-    blanked = [message if message.topic in given else message._replace(body=None) for message in recording]
-    assert list(map(encode, repeated(blanked, settings))) == list(map(encode, recording))
-
-
-def test_another_setting_changes_the_repeated_frames(recording, settings):
-    def sent(messages):
-        return [message.body.frames for message in messages if message.topic == "sendcan"]
-
-    assert sent(repeated(recording, replace(settings, alpha=0.5))) != sent(recording)
-
-
-@pytest.mark.parametrize("topic", ["can", "command"])
-def test_a_gap_in_a_recording_is_reported(recording, settings, topic):
-    with pytest.raises(InputError, match=f"lacks message 20 of {topic}"):
-        repeated([message for message in recording if (message.topic, message.seq) != (topic, 20)], settings)
+    route = OwnRoute(tmp_path)
+    firsts = {message.topic: message.seq for message in reversed(list(route.messages()))}
+    assert {"can", "view", "plan", "command", "sendcan", "health", "sound"} <= set(firsts)
+    assert set(firsts.values()) == {0}
+    assert next(route.frames()).rgb().shape == (HEIGHT, WIDTH, 3)
+    summary = replay_exactly(route, stop=before_the_gap)
+    assert summary["identical"], summary
+    assert summary["messages_checked"] == sum(1 for _ in route.messages(0, before_the_gap, OUTPUTS))
+    assert (route.truncated, len(route.gaps), replay_exactly(route, before_the_gap)["identical"]) == (True, 1, False)
 
 
 def test_the_runtime_loads_no_simulator_or_training_library(settings, monkeypatch, capfd):
@@ -237,7 +215,9 @@ def start_drive(model, tmp_path):
 
 def test_two_drives_at_once_each_give_a_summary(start_drive, tmp_path):
     filmed = start_drive("--seconds", "9", "--road", "town", "--out", "route")
-    unjudged = start_drive("--seconds", "9", "--road", "dirt", "--fault", "nan-model@6", CC="no-such-compiler")
+    unjudged = start_drive(
+        "--seconds", "9", "--road", "dirt", "--fault", "nan-model@6", "--out", "nan", CC="no-such-compiler"
+    )
     (first, log), (second, warning) = filmed.communicate(timeout=300), unjudged.communicate(timeout=300)
     assert (filmed.returncode, unjudged.returncode) == (0, 0), log + warning
     first, second = json.loads(first), json.loads(second)
@@ -256,6 +236,8 @@ def test_two_drives_at_once_each_give_a_summary(start_drive, tmp_path):
     assert "C compiler" in warning
     assert (second["fault"], second["assist"], second["cruise_on"]) == ("nan-model", "off", False)
     assert {"alert_ms", "release_ms"} <= set(second) - set(first)
+    assert np.isnan(OwnRoute(tmp_path / "nan").read("plan")["steer"][[0, -1]]).tolist() == [False, True]
+    assert replay_exactly(OwnRoute(tmp_path / "nan"))["identical"]
     assert files_of(filmed) == files_of(unjudged) == []
 
 
@@ -269,7 +251,7 @@ ENDINGS = {
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_however_a_drive_ends_nothing_is_left(start_drive, ending):
-    drive = start_drive("--road", "dirt")
+    drive = start_drive("--road", "dirt", "--out", "route")
     wait_for(lambda: all(named(drive.pid, name) for name in PROCESSES) and len(files_of(drive)) == 2)
     family = psutil.Process(drive.pid).children(recursive=True)
     ENDINGS[ending](drive)
@@ -294,6 +276,7 @@ def test_however_a_drive_ends_nothing_is_left(start_drive, ending):
         (["--fault", "brake@3"], "--fault needs --sim"),
         (["--sim", "--fault", "gremlins@3"], "no fault called 'gremlins'"),
         (["--sim", "--car", "HONDA_CIVIC"], "no virtual car called 'HONDA_CIVIC'"),
+        (["--sim", "--fault", "full-disk@3"], "needs --out"),
         (["--sim", "--out", "."], "exists already"),
         (
             ["--sim", "--road", "dirt", "--model", "notes.txt", "--out", "route"],

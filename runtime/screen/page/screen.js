@@ -6,6 +6,7 @@ const RECONNECT_MS = 250;
 const NIGHT_BELOW = 0.15, DAY_ABOVE = 0.25; // the sky's brightness; the gap keeps dusk from flickering
 const UNITS = { "km/h": 3.6, mph: 3600 / 1609.344 };
 const LIGHTS = ["day / night", "day", "night"]; // not "auto", which could be taken to say who steers
+const RECORDING = { on: "Bookmark", bookmarked: "Bookmarked", off: "Not recording" };
 
 const WORDS = {
   starting: ["Starting", "Steer by yourself"],
@@ -107,6 +108,10 @@ function show(status) {
   document.documentElement.dataset.light = light === LIGHTS[0] ? ambient : light;
   write("light", light);
 
+  $("bookmark").hidden = !status.recording;
+  $("bookmark").dataset.recording = status.recording;
+  write("bookmark", RECORDING[status.recording] ?? "");
+
   if (status.keys.length !== keys.length) offerKeys(status.keys);
 }
 
@@ -162,8 +167,10 @@ function press(deed) {
   if (socket?.readyState === WebSocket.OPEN) socket.send(deed);
 }
 
+$("bookmark").onclick = () => press("bookmark");
 onkeydown = (event) => {
-  const key = keys.find(({ cap }) => cap === event.key.toUpperCase());
+  const offered = $("bookmark").hidden ? keys : [...keys, { cap: "B", deed: "bookmark" }];
+  const key = offered.find(({ cap }) => cap === event.key.toUpperCase());
   if (key && !(event.repeat || event.ctrlKey || event.altKey || event.metaKey)) press(key.deed);
 };
 $("speedometer").onclick = () => (localStorage.unit = $("unit").textContent === "mph" ? "km/h" : "mph");
