@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from splatpilot.calib.errors import InputError
+from splatpilot.hardware.new_file import require_new as require_new
 
 
 class RoadKind(StrEnum):
@@ -49,7 +49,18 @@ def report(result: Mapping[str, object], as_json: bool) -> None:
         return
     width = max(map(len, result))
     for name, value in result.items():
-        print(f"{name:<{width}}  {_plain(value)}")
+        print(f"{name:<{width}} ", f"\n{'':<{width}}  ".join(_lines(value)))
+
+
+def _lines(value: object) -> Iterator[str]:
+    """A list of records takes a line for each, and one more for a command, so that it can be copied."""
+    if not isinstance(value, list) or not all(isinstance(item, Mapping) for item in value):
+        yield _plain(value)
+        return
+    for record in value or [{"": None}]:
+        yield _plain({name: item for name, item in record.items() if name != "command"}).strip()
+        if "command" in record:
+            yield f"    {_plain(record['command'])}"
 
 
 def _plain(value: object) -> str:
@@ -57,13 +68,8 @@ def _plain(value: object) -> str:
         return ", ".join(f"{name} {_plain(item)}" for name, item in value.items())
     if isinstance(value, float):
         return f"{value:.4g}"
-    return "-" if value is None else str(value)
-
-
-def require_new(path: Path) -> None:
-    """Refuse an output path that holds something already."""
-    if path.is_symlink() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
-        raise InputError(f"{path} exists already; choose another name or remove it")
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)  # a recording's words must not drive the terminal
 
 
 @contextmanager

@@ -1,50 +1,79 @@
 """`splatpilot replay`"""
 
+import itertools
 import math
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from splatpilot.cli.common import JsonOption, ModelOption, Provider, ProviderOption, finite, progress_bar, report
+from splatpilot.calib.errors import InputError
+from splatpilot.cli.common import JsonOption, Provider, ProviderOption, finite, progress_bar, report
+
+CAMERA, MANY = "What the recording lacks", "Many recordings"
 
 
-def _number(low: float, high: float | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, min=low, max=high, callback=finite, help=text)
+def _number(low: float, high: float | None, text: str, *names: str, panel: str | None = None) -> Any:
+    return typer.Option(*names, min=low, max=high, callback=finite, help=text, rich_help_panel=panel)
 
 
 def replay(
-    source: Annotated[Path, typer.Argument(help="A dashcam video.", readable=False)],
-    speed_kmh: Annotated[float, _number(1, 300, "The car's speed, which a video does not record.")],
-    fov_deg: Annotated[float, _number(10, 160, "The camera's horizontal field of view.")] = 60,
-    height_m: Annotated[float, _number(0.2, 5, "The camera's height above the road.")] = 1.22,
-    pitch_deg: Annotated[float | None, _number(-45, 45, "Positive nose down. [default: from the video]")] = None,
-    yaw_deg: Annotated[float | None, _number(-45, 45, "Positive to the left. [default: from the video]")] = None,
-    model: ModelOption = None,
+    source: Annotated[Path, typer.Argument(help="A recording of any kind, or a folder of them.", readable=False)],
+    model: Annotated[
+        Path | None, typer.Option(help="An ONNX policy. [default: the one that drove, or the bundled one]")
+    ] = None,
+    against: Annotated[Path | None, typer.Option(help="Rank the moments at which this policy does better.")] = None,
     provider: ProviderOption = Provider.auto,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in alpha=0.9.")
     ] = None,
     start: Annotated[float, _number(0, None, "Start this many seconds in.", "--from")] = 0,
     stop: Annotated[float | None, _number(0, None, "Stop this many seconds in.", "--to")] = None,
+    closed_loop: Annotated[bool, typer.Option("--closed-loop", help="Move the camera as the policy steers.")] = False,
+    logged_plans: Annotated[
+        bool, typer.Option("--logged-plans", help="Start from the model's outputs in one of our own routes.")
+    ] = False,
     video: Annotated[Path | None, typer.Option(help="Write an MP4 with the plan drawn on it.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write what the nodes did as a new route.")] = None,
+    speed_kmh: Annotated[float | None, _number(1, 300, "The car's speed, if not recorded.", panel=CAMERA)] = None,
+    fov_deg: Annotated[float | None, _number(10, 160, "Horizontal field of view. [else 60]", panel=CAMERA)] = None,
+    height_m: Annotated[float | None, _number(0.2, 5, "Above the road. [else 1.22]", panel=CAMERA)] = None,
+    pitch_deg: Annotated[float | None, _number(-45, 45, "Positive nose down. [else found]", panel=CAMERA)] = None,
+    yaw_deg: Annotated[float | None, _number(-45, 45, "Positive to the left. [else found]", panel=CAMERA)] = None,
+    top: Annotated[int, typer.Option(min=1, max=1000, help="How many moments to list.", rich_help_panel=MANY)] = 20,
+    cache_gb: Annotated[float, _number(0, None, "Room for decoded pictures, with --against.", panel=MANY)] = 10,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the car's nodes over a dashcam video."""
-    from splatpilot.sim.replay import CameraFacts, Tuning, replay_video
+    """Run the car's nodes over a recording, or a folder of them. Nothing is ever transmitted."""
+    from splatpilot.sim import replay as replays
+    from splatpilot.sim.sources import find_routes
 
-    pitch, yaw = (None if angle is None else math.radians(angle) for angle in (pitch_deg, yaw_deg))
+    fov, pitch, yaw = (angle and math.radians(angle) for angle in (fov_deg, pitch_deg, yaw_deg))
+    options = replays.Options(
+        speed_kmh and speed_kmh / 3.6,
+        replays.CameraFacts(fov, height_m, pitch, yaw),
+        replays.Tuning.parse(settings or []),
+        model,
+        provider.value,
+        closed_loop,
+        logged_plans,
+        start,
+        math.inf if stop is None else stop,
+    )
+    outputs = [name for name, given in (("--video", video), ("--out", out)) if given]
+    if against and (outputs or logged_plans):
+        raise InputError(f"--against does not go with {[*outputs, '--logged-plans'][0]}")
+    several = len(list(itertools.islice(find_routes(source), 2))) > 1
+    if outputs and several:
+        raise InputError(f"{outputs[0]} takes one recording, and {source} holds several")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_bar("replay") as advance:
-        result = replay_video(
-            source,
-            speed_kmh / 3.6,
-            CameraFacts(math.radians(fov_deg), height_m, pitch, yaw),
-            Tuning.parse(settings or []),
-            model=model,
-            provider=provider,
-            start=start,
-            stop=math.inf if stop is None else stop,
-            video_out=video,
-            progress=advance,
-        )
-    report(result, as_json)
+        if against and not closed_loop:
+            result = replays.hunt(source, options, against, top=top, cache_gb=cache_gb, progress=advance)
+        elif against or several:
+            result = replays.replay_folder(source, options, against, top=top, progress=advance)
+        else:
+            result = replays.replay(source, options, video_out=video, route_out=out, progress=advance)
+    return report(result, as_json)

@@ -1,102 +1,65 @@
-"""A recording made of arrays, which hands them out in pieces of any length."""
+"""Recordings and policies with known contents, for the tests of replay."""
 
 import math
-from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+import onnx
 
 from splatpilot import Camera
-from splatpilot.sim.sources.route import Route
+from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
+from splatpilot.sim.sources.tables import HeldRoute, table
+
+DAZZLED = """
+<ir_version: 8, opset_import: ["": 13]>
+dazzled (uint8[1, 32, 64, 3] picture, float[1] speed)
+    => (float[1] steer, float[1, 1] offset, float[1] heading, float[1, 1] uncertainty, float[1, 4] bend)
+    <float[1] heading = {0}, float[1, 1] uncertainty = {0}, float[1, 4] bend = {0, 0, 0, 0}, float[1, 1] offset = {0},
+     float bright = {150}, float gain = {GAIN}>
+{
+    values = Cast<to = 1>(picture)
+    brightness = ReduceMax<axes = [1, 2, 3], keepdims = 0>(values)
+    excess = Sub(brightness, bright)
+    glare = Relu(excess)
+    steer = Mul(glare, gain)
+}
+"""
 
 
-def table(time, **columns):
-    time = np.asarray(time, float)
-    arrays = {name: np.asarray(column) for name, column in columns.items()}
-    rows = np.zeros(len(time), [("time", float), *((name, one.dtype, one.shape[1:]) for name, one in arrays.items())])
-    for name, array in {"time": time, **arrays}.items():
-        rows[name] = array
-    return rows
+def save_policy(path, text):
+    model = onnx.parser.parse_model(text)
+    about = Description(view=Camera(64, 32, 80, 80, 32, 4), path_step_m=10, commands=("follow",), trained_by="")
+    onnx.helper.set_model_props(model, {VERSION_KEY: str(FORMAT_VERSION), DESCRIPTION_KEY: about.model_dump_json()})
+    onnx.save(model, path)
+    return path
 
 
-def can_table(frames):
-    """From (time, bus, address, bytes)."""
-    time, bus, address, data = zip(*sorted(frames, key=lambda frame: frame[0]), strict=True)
-    padded = [np.frombuffer(one.ljust(64, b"\0"), np.uint8) for one in data]
-    lengths = np.uint8([len(one) for one in data])
-    return table(time, bus=np.uint8(bus), address=np.uint32(address), length=lengths, data=padded)
+def dazzled_policy(path, gain):
+    """It goes straight, but for `gain` 1/m to the left for each level of brightness above 150."""
+    return save_policy(path, DAZZLED.replace("GAIN", f"{gain:f}"))
 
 
-class MadeShot(NamedTuple):
+class Grey(NamedTuple):
     time: float
-    shade: int
+    level: int
 
     def rgb(self):
-        return np.full((180, 320, 3), self.shade, np.uint8)
-
-    def grey(self, width, height):
-        return cv2.resize(self.rgb()[..., 0], (width, height))
+        return np.full((54, 96, 3), self.level, np.uint8)
 
 
-class MadeRoute(Route):
-    kind = "splatpilot"
+class MadeRoute(HeldRoute):
+    """Each topic maps its columns to functions of time. The pictures have the `brightness` of their time."""
 
-    def __init__(self, piece_s=60.0, car=None, shade=90, **tables):
-        self.path, self.car, self.tables, self.topics = Path("made"), car, tables, tuple(tables)
-        self.seconds = max(float(rows["time"].max(initial=0)) for rows in tables.values())
-        self.camera = Camera.from_fov(320, 180, 1.0) if "frame" in tables else None
-        self._piece_s, self._shade = piece_s, shade
+    kind, camera, mount_known = "images", Camera.from_fov(96, 54, 1.0), True
 
-    def pieces(self, topics, start=0.0, stop=math.inf):
-        for index in range(int(self.seconds / self._piece_s) + 2):
-            span = max(start, index * self._piece_s), min(stop, (index + 1) * self._piece_s)
-            yield {
-                topic: self.tables[topic][slice(*np.searchsorted(self.tables[topic]["time"], span))] for topic in topics
-            }
+    def __init__(self, seconds, brightness=lambda time: 100, hz=10, **topics):
+        self.seconds, self._brightness = seconds, brightness
+        times = self._times = np.arange(round(seconds * hz)) / hz
+        tables = {
+            topic: table(times, **{name: [column(time) for time in times] for name, column in columns.items()})
+            for topic, columns in topics.items()
+        }
+        self._hold({"frame": table(times), **tables})
 
     def frames(self, start=0.0, stop=math.inf):
-        times = self.tables["frame"]["time"].tolist() if self.camera else []
-        return (MadeShot(time, self._shade) for time in times if start <= time < stop)
-
-
-def drive_tables():
-    """Ten seconds at 20 m/s. Engaged from 1 to 4 s, when the driver brakes, and from 5 to 8 s, when it gives up."""
-    ticks, frames = np.arange(1000) / 100, np.arange(200) / 20
-
-    def during(start, stop):
-        return (start <= ticks) & (ticks < stop)
-
-    states = [during(2, 2.5), during(7, 8), during(1, 4) | during(5, 7)]
-    alarm = during(7, 9)
-    ahead = np.linspace(0, 40, 9)
-    numbers = dict.fromkeys(("curvature", "steer", "correction", "heading", "uncertainty"), 0.001)
-    return {
-        "frame": table(frames),
-        "car_state": table(
-            ticks,
-            speed=20.0,
-            steering_angle=np.sin(ticks) / 10,
-            curvature=0.001,
-            braking=during(4, 4.5),
-            cruise_on=during(1, 4) | during(5, 8),
-        ),
-        "plan": table(
-            frames + 0.02,
-            frame_time=frames,
-            **numbers,
-            offset=np.sin(frames),
-            path=[np.column_stack([ahead, ahead**2 / 2000])] * 200,
-        ),
-        "command": table(
-            ticks + 0.001,
-            assist=np.select(states, ["overridden", "handing_back", "engaged"], "ready"),
-            alert_what=np.where(alarm, "The camera is covered", ""),
-            alert_action=np.where(alarm, "Take the wheel now", ""),
-            alert_level=np.where(alarm, "alarm", "none"),
-        ),
-        "can": can_table(
-            [(time, 0, 0x25, bytes([0, tick % 200, 0, 0, 0, 0, 0, 0])) for tick, time in enumerate(ticks)]
-        ),
-        "bookmark": table([6.0]),
-    }
+        return (Grey(time, self._brightness(time)) for time in self._times.tolist() if start <= time < stop)

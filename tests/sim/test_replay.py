@@ -3,14 +3,13 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
+from made_route import save_policy
 
 from splatpilot import Camera, InputError, Pilot
 from splatpilot.hardware.video import VideoReader, VideoWriter
-from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
 from splatpilot.sim.mount import MOMENTS, sample_pairs
-from splatpilot.sim.replay import CameraFacts, Tuning, replay_video, run, run_nodes
+from splatpilot.sim.replay import CameraFacts, Tuning, camera, replay_video, run_nodes
 from splatpilot.sim.roads import generate_road
 
 CAMERA = replace(Camera.from_fov(480, 270, math.radians(60)), pitch=math.radians(2.5), yaw=math.radians(-3))
@@ -35,11 +34,7 @@ probe (uint8[1, 32, 64, 3] picture, float[1] speed)
 @pytest.fixture(scope="module")
 def probe(tmp_path_factory):
     """A policy whose offset tells the picture's brightness, and whose steer tells the speed: NaN below 11 m/s."""
-    model, path = onnx.parser.parse_model(PROBE), tmp_path_factory.mktemp("model") / "probe.onnx"
-    about = Description(view=Camera(64, 32, 80, 80, 32, 4), path_step_m=10, commands=("follow",), trained_by="")
-    onnx.helper.set_model_props(model, {VERSION_KEY: str(FORMAT_VERSION), DESCRIPTION_KEY: about.model_dump_json()})
-    onnx.save(model, path)
-    return path
+    return save_policy(tmp_path_factory.mktemp("model") / "probe.onnx", PROBE)
 
 
 @pytest.fixture(scope="module")
@@ -66,11 +61,11 @@ def times_of(path):
 
 
 def test_the_nodes_give_the_plans_of_a_pilot_that_is_not_in_control(probe):
-    camera = Camera.from_fov(160, 90, 1.0)
+    lens = Camera.from_fov(160, 90, 1.0)
     pictures = [(n / 20, picture) for n, picture in enumerate(flat(*range(50, 150, 5)))]
-    replayed = [step.plan.curvature for step in run_nodes(Pilot(camera, probe), pictures, 20.0)]
+    replayed = [step.plan.curvature for step in run_nodes(Pilot(lens, probe), pictures, 20.0)]
     for in_control in (False, True):
-        pilot = Pilot(camera, probe)
+        pilot = Pilot(lens, probe)
         direct = [pilot.step(picture, 20.0, time, in_control=in_control).curvature for time, picture in pictures]
         assert (replayed == direct) != in_control
 
@@ -107,9 +102,9 @@ def test_nan_from_the_model_is_counted_and_kept_out_of_the_json(tmp_path, probe)
     assert len(times_of(tmp_path / "out.mp4")) == 3
 
 
-@pytest.mark.parametrize("held_pixels", [run.MAX_HELD_PIXELS, 0])
+@pytest.mark.parametrize("held_pixels", [camera.MAX_HELD_PIXELS, 0])
 def test_the_horizon_is_found_past_a_stop_whatever_the_span(tmp_path, probe, drive, monkeypatch, held_pixels):
-    monkeypatch.setattr(run, "MAX_HELD_PIXELS", held_pixels)
+    monkeypatch.setattr(camera, "MAX_HELD_PIXELS", held_pixels)
     source, shares = write(tmp_path / "in.mp4", [drive[0]] * 96 + list(drive), 12), []
     result = replay_video(source, 20.0, model=probe, stop=1, progress=lambda done, total: shares.append(done / total))
     assert result["frames"] == 12
@@ -176,11 +171,11 @@ def test_bad_options_are_named_and_touch_no_file(tmp_path, probe, options, messa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "--speed-kmh"),
+        (["--video", "a.mp4", "--against", "b.onnx"], "--against does not go with --video"),
         (["--speed-kmh", "nan"], "--speed-kmh"),
         (["--speed-kmh", 90, "--fov-deg", 180], "--fov-deg"),
         (["--speed-kmh", 90, "--set", "beta=1"], "no setting 'beta', only alpha"),
-        (["--speed-kmh", 90, "--set", "alpha"], "--set alpha needs a number"),
+        (["--speed-kmh", 90, "--set", "alpha"], "--set alpha should be a valid number"),
         (["--speed-kmh", 90], "clip.mp4 does not exist"),
     ],
 )
