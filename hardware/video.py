@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import av
 import cv2
@@ -36,9 +36,11 @@ ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE
 TICK = Fraction(1, 90_000)  # s
 BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts with
 REORDERING = 32  # packets: more than a codec may move a frame from its place
+TS_PACKETS = (188, 192, 204)  # bytes
 MAX_KEPT = 600  # packets, while looking for the next key frame
 
 Item = TypeVar("Item")
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
 
 
 @dataclass(frozen=True)
@@ -86,19 +88,21 @@ def _declared_bytes(head: bytes) -> int:
     return 0
 
 
-def _in_shown_order(stamps: Iterable[int | None], first: float, reach: float) -> Iterator[int | None]:
-    """Packets come in the order of decoding. A step back by more than `reach` is a clock that starts anew."""
+def _shown_order(packets: Iterable[Packet], earliest: float) -> Iterator[int | None]:
+    """The timestamps of packets, which come in the order of decoding. No frame before `earliest` can be decoded."""
     waiting: list[int] = []
-    for stamp in itertools.dropwhile(lambda stamp: stamp is not None and stamp < round(first), stamps):
-        if stamp is None or (waiting and stamp < waiting[0] - reach):
+    last = -math.inf
+    for packet in packets:
+        if packet.pts is None or (packet.dts is not None and packet.dts < last):  # a clock starts anew
             yield from sorted(waiting)
-            waiting.clear()
-        if stamp is None:
+            waiting, earliest = [], -math.inf
+        last = last if packet.dts is None else packet.dts
+        if packet.pts is None:
             yield None
-        elif len(waiting) < REORDERING:
-            heapq.heappush(waiting, stamp)
-        else:
-            yield heapq.heappushpop(waiting, stamp)
+        elif packet.pts >= earliest:
+            heapq.heappush(waiting, packet.pts)
+        if len(waiting) > REORDERING:
+            yield heapq.heappop(waiting)
     yield from sorted(waiting)
 
 
@@ -115,6 +119,7 @@ class VideoReader:
     seconds: float
     origin: float  # s: the first frame's timestamp, or 0 without one
     _timed: bool  # whether frames carry timestamps
+    _transport: bool
     _can_skip: bool  # untimed, but stored in the order shown, so that counting packets finds a frame
     _tick: float  # s: their unit
     _unread: Iterator[av.VideoFrame] | None  # the frames from the start, until something moves the file's position
@@ -151,14 +156,22 @@ class VideoReader:
 
     def times(self, start: float = 0.0) -> Iterator[float]:
         """The frames' times from `start` or earlier, without decoding. It ends the use of a call of `frames`."""
-        self._unread = None
-        self._rewind()
-        if self._timed and (target := min(start, self.seconds) - REORDERING / self.fps) > 0:
-            self._seek(target)
-        stamps: Iterator[int | None] = (each.pts for each in self._packets() if each.size and not each.is_discard)
-        if self._timed:
-            stamps = _in_shown_order(stamps, self.origin / self._tick, REORDERING / 4 / self.fps / self._tick)
+        packets = (packet for packet in self._packets_from(start) if packet.size and not packet.is_discard)
+        stamps = _shown_order(packets, round(self.origin / self._tick)) if self._timed else (None for _ in packets)
         return (time for time, _ in self._clock(((stamp, None) for stamp in stamps), 0))
+
+    def _packets_from(self, start: float) -> Iterator[Packet]:
+        """From a key frame at `start` or earlier."""
+        self._unread, target, lead = None, min(start, self.seconds), 0.0
+        while self._timed and target > lead:
+            self._seek(target - lead)
+            packets = self._packets()
+            key = next((packet for packet in packets if packet.is_keyframe), None)
+            if key is not None and key.pts is not None and key.pts * self._tick - self.origin <= start:
+                return itertools.chain([key], packets)
+            lead = 2 * lead + 0.5
+        self._rewind()
+        return self._packets()
 
     def _clock(self, stamped: Iterable[tuple[int | None, Item]], skipped: int) -> Iterator[tuple[float, Item]]:
         shift, last = -self.origin, -math.inf
@@ -169,6 +182,11 @@ class VideoReader:
                 time = last + 1 / self.fps
             last = time = round(time, 6)
             yield time, item
+
+    @property
+    def ends_early(self) -> bool:
+        """Whether it is a transport stream that stops within a packet. What comes before still plays."""
+        return self._transport and all(self.path.stat().st_size % size for size in TS_PACKETS)
 
     @property
     def created(self) -> float | None:
@@ -242,6 +260,7 @@ class VideoReader:
         if not 1 <= min(size) <= max(size) <= MAX_SIDE:
             raise self._error(f"is {self.width}x{self.height} pixels; a side must be from 1 to {MAX_SIDE}")
         self._timed = first.pts is not None and Flags.no_timestamps not in Flags(container.format.flags)
+        self._transport = container.format.name == "mpegts"
         self._can_skip = not self._timed and not stream.codec_context.has_b_frames
         self.origin = first.time if self._timed else 0.0
         rate = stream.average_rate if self._timed else stream.codec_context.framerate
@@ -277,7 +296,7 @@ class VideoReader:
         self._unread = None
         self._rewind()
         packets, skipped = self._packets(), 0
-        kept: list[av.Packet[av.VideoStream]] = []
+        kept: list[Packet] = []
         for index, packet in enumerate(packets):
             if packet.is_keyframe and index <= start * self.fps:
                 skipped, kept = index, []
@@ -296,11 +315,11 @@ class VideoReader:
         with self._reading():
             self._container.seek(round((self.origin + time) / self._tick), stream=self._stream)
 
-    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _packets(self) -> Iterator[Packet]:
         with self._reading():
             yield from self._container.demux(self._stream)
 
-    def _decode(self, packets: Iterable["av.Packet[av.VideoStream]"] | None = None) -> Iterator[av.VideoFrame]:
+    def _decode(self, packets: Iterable[Packet] | None = None) -> Iterator[av.VideoFrame]:
         """Like a player, go on past a damaged frame. Before the first good one, errors only mean a missed key frame."""
         self.damaged_frames, started = 0, False
         for packet in packets or self._packets():

@@ -13,8 +13,8 @@ import zstandard
 from splatpilot.calib.errors import InputError
 
 MAX_TEXT_BYTES = 64 << 20  # of a text file that is read whole
-MAX_GROWTH = 200  # times, on unpacking. Real logs grow 4 to 15 times.
-FREE_GROWTH = 32 << 20  # bytes that any file may unpack to
+MAX_GROWTH = 100  # times, on unpacking
+FREE_GROWTH = 16 << 20  # bytes that any file may unpack to
 ZSTD_BITE = 1024  # bytes, which cannot unpack to more than 32 MB
 CHUNK = 1 << 20
 
@@ -65,12 +65,12 @@ class Unpacked:
                 self.cut = True
 
     def head(self, size: int) -> bytes:
-        head = b""
+        head = bytearray()
         for chunk in self:
             head += chunk[:size]
             if len(head) >= size:
                 break
-        return head[:size]
+        return bytes(head[:size])
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:

@@ -17,7 +17,7 @@ from splatpilot.calib.camera import MAX_SIDE, Camera
 from splatpilot.calib.errors import InputError
 from splatpilot.sim.sources.files import listing, read_lines
 from splatpilot.sim.sources.route import Shot
-from splatpilot.sim.sources.tables import MAX_SECONDS, HeldRoute, Piece, table
+from splatpilot.sim.sources.tables import HeldRoute, Piece, checked_seconds, table
 from splatpilot.sim.sources.track import read_track, track_for
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -103,8 +103,7 @@ def read_times(path: Path) -> Floats:
         raise InputError(f"{path} must hold one time on each line: {error}") from error
     if len(wrong := np.flatnonzero(~(np.diff(times, prepend=-np.inf) > 0))):
         raise InputError(f"{path} line {wrong[0] + 1}: the time must be later than the one before")
-    if len(times) and times[-1] - times[0] > MAX_SECONDS:
-        raise InputError(f"{path} spans more than {MAX_SECONDS / 3600:g} hours; its times must be in seconds")
+    checked_seconds(path, np.ptp(times) if len(times) else 0.0)
     return times
 
 

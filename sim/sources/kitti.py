@@ -14,7 +14,7 @@ from splatpilot.calib.errors import InputError
 from splatpilot.sim.sources.files import listing, read_lines
 from splatpilot.sim.sources.images import StillsRoute, common_size, is_grey, pictures_in, read_times, rows_of, times_of
 from splatpilot.sim.sources.poses import aimed, curvature_of, motion, start_of
-from splatpilot.sim.sources.tables import Piece, interpolate, table
+from splatpilot.sim.sources.tables import Piece, checked_seconds, interpolate, table
 from splatpilot.sim.sources.track import read_track
 
 HEIGHT = 1.65  # m
@@ -49,7 +49,13 @@ class Calibration:
         return _numbers([self._lines.get(name, "")], math.prod(shape), f"{self.path}: {name}").reshape(shape)
 
     def rigid(self, turn: str = "R", shift: str = "T") -> Floats:
-        return transform(self.matrix(turn, 3, 3), self.matrix(shift, 3))
+        return _rigid(self.matrix(turn, 3, 3), self.matrix(shift, 3) if shift else np.zeros(3), self.path)
+
+    def projection(self, name: str, columns: int = 4) -> Floats:
+        matrix = self.matrix(name, 3, columns)
+        if not (np.diag(matrix) > 0).all():
+            raise InputError(f"{self.path}: {name} must have positive focal lengths")
+        return matrix
 
 
 class KittiRoute(StillsRoute):
@@ -95,7 +101,7 @@ class KittiRoute(StillsRoute):
     def _read_odometry(self, eye: Eye, main: Eye) -> tuple[Floats, Piece]:
         calibration, size = Calibration(self.path / "calib.txt"), common_size(eye.pictures)
         (self.camera, from_first), (_, main_from_first) = (
-            _rectified(calibration.matrix(f"P{number if f'P{number}' in calibration else number % 2}", 3, 4), size)
+            _rectified(calibration.projection(f"P{number if f'P{number}' in calibration else number % 2}"), size)
             for number in (eye.number, main.number)
         )
         numbers = [int(picture.stem) for picture in eye.pictures if picture.stem.isdecimal()]
@@ -103,6 +109,7 @@ class KittiRoute(StillsRoute):
         if (self.path / "times.txt").exists():
             clock = times_of(eye.pictures, self.path / "times.txt")
         times = np.round(clock - clock[0], 6)
+        checked_seconds(eye.folder, times[-1])
 
         name = f"{self.path.resolve().name}.txt"
         files = [self.path / "poses.txt", self.path / name, self.path / ".." / ".." / "poses" / name]
@@ -110,7 +117,8 @@ class KittiRoute(StillsRoute):
             return times, {}
         rows = _numbers(read_lines(file), 12, str(file)).reshape(-1, 3, 4)
         rows = rows[rows_of(eye.pictures, len(rows), file)]
-        poses = np.linalg.solve(transform(rows[0, :, :3], rows[0, :, 3]), transform(rows[:, :, :3], rows[:, :, 3]))
+        poses = _rigid(rows[:, :, :3], rows[:, :, 3], file)
+        poses = np.linalg.solve(poses[0], poses)
         velocity, curvature = motion(times, poses)
         poses = poses @ np.linalg.inv(main_from_first)
         level = np.linalg.inv((aimed(self.camera, times, poses) or self.camera).extrinsics)
@@ -167,6 +175,12 @@ def _numbers(lines: list[str], count: int, place: str) -> Floats:
     return rows
 
 
+def _rigid(turn: Floats, shift: Floats, file: Path) -> Floats:
+    if not np.allclose(turn @ turn.swapaxes(-1, -2), np.eye(3), atol=0.01):
+        raise InputError(f"{file} holds a matrix that is no rotation")
+    return transform(turn, shift)
+
+
 def _lens(matrix: Floats, size: tuple[int, int], left: float) -> Camera:
     """KITTI counts pixels from the first one's centre, and we from its corner."""
     return Camera(*size, matrix[0, 0], matrix[1, 1], matrix[0, 2] + 0.5, matrix[1, 2] + 0.5, HEIGHT, left_m=left)
@@ -181,11 +195,11 @@ def _rectified(projection: Floats, size: tuple[int, int]) -> tuple[Camera, Float
 def _raw_lens(calibration: Calibration, number: int, size: tuple[int, int]) -> tuple[Camera, Floats]:
     if f"S_0{number}" in calibration and tuple(calibration.matrix(f"S_0{number}", 2)) == size:  # never rectified
         from_first = calibration.rigid(f"R_0{number}", f"T_0{number}")
-        lens = _lens(calibration.matrix(f"K_0{number}", 3, 3), size, from_first[0, 3])
+        lens = _lens(calibration.projection(f"K_0{number}", 3), size, from_first[0, 3])
         return replace(lens, distortion=tuple(calibration.matrix(f"D_0{number}", 5))), from_first
     width, height = (round(side) for side in calibration.matrix(f"S_rect_0{number}", 2))
-    lens, from_first = _rectified(calibration.matrix(f"P_rect_0{number}", 3, 4), (width, height))
-    return lens.resized(*size), from_first @ transform(calibration.matrix("R_rect_00", 3, 3), np.zeros(3))
+    lens, from_first = _rectified(calibration.projection(f"P_rect_0{number}"), (width, height))
+    return lens.resized(*size), from_first @ calibration.rigid("R_rect_00", "")
 
 
 def _read_oxts(drive: Path) -> tuple[Floats, Floats]:

@@ -19,6 +19,7 @@ OVERLAP = 5.0  # s by which a segment's rows may stray into the time of the one 
 
 Segment = TypeVar("Segment")
 Content = TypeVar("Content")
+Survey = tuple[VideoReader, Floats]  # a video, closed again, and the times that it stores
 
 
 class Footage(NamedTuple):
@@ -36,6 +37,7 @@ class SegmentedRoute(Route, Generic[Segment, Content]):
         self.path, self._segments = path, list(segments)
         self._begins: dict[Segment, float | None] = {}
         self._kept: tuple[Segment, Content] | None = None
+        self._surveyed: Survey | None = None
         for end in (0, -1):
             while self._segments and self._begin(self._segments[end]) is None:
                 self._segments.pop(end)
@@ -91,14 +93,17 @@ class SegmentedRoute(Route, Generic[Segment, Content]):
                 for index, frame in _numbered_frames(footage, first, last):
                     yield frame.shown(float(times[index]), self.camera.width, self.camera.height)
 
-    def _survey(self, path: Path) -> tuple[VideoReader, Floats] | None:
-        """A video, closed again, and the times that it stores. One that cannot be read was cut off."""
-        try:
-            with VideoReader(path) as video:
-                return video, np.fromiter(video.times(), float)
-        except InputError:
-            self.truncated = True
-            return None
+    def _survey(self, path: Path) -> Survey | None:
+        """A video that cannot be read was cut off."""
+        survey = self._surveyed
+        if survey is None or survey[0].path != path:
+            try:
+                with VideoReader(path) as video:
+                    survey = self._surveyed = video, np.fromiter(video.times(), float)
+            except InputError:
+                self.truncated = True
+                return None
+        return survey
 
     def _piece(self, place: int, content: Content, with_frames: bool) -> Piece:
         """Rows far from their segment's time have a broken clock."""

@@ -172,9 +172,7 @@ class _Sheet:
         if len(known) > 1:
             step, span = np.median(np.diff(known)), known[-1] - known[0]
             if step < 5e-4 or (step > 2 and span > 100 * seconds):
-                raise InputError(
-                    f"{self._path} names no unit for its time, which is not like seconds; give seconds, or head it time_ms"
-                )
+                raise InputError(f"{self._path} names no unit for its time, which is not in seconds; is it time_ms?")
         return times
 
     def _column(self, quantity: Quantity) -> tuple[list[str], str]:

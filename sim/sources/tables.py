@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from splatpilot.calib.arrays import Floats
+from splatpilot.calib.errors import InputError
 from splatpilot.sim.sources.route import Route, Table
 
 PIECE = 60.0  # s
@@ -68,6 +70,14 @@ def interpolate(times: Floats, known_times: Floats, values: NDArray[Any]) -> Flo
         return np.full((len(times), *values.shape[1:]), np.nan)
     columns = [np.interp(times, known_times, column) for column in values.reshape(len(values), -1).T]
     return np.stack(columns, axis=-1).reshape(len(times), *values.shape[1:])
+
+
+def checked_seconds(path: Path, seconds: float) -> float:
+    if not seconds <= MAX_SECONDS:
+        raise InputError(
+            f"{path} spans more than {MAX_SECONDS / 3600:g} hours; is its clock broken, or not in seconds?"
+        )
+    return float(seconds)
 
 
 def spans(start: float, stop: float, seconds: float) -> Iterator[tuple[float, float]]:

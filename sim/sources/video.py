@@ -8,7 +8,7 @@ from pathlib import Path
 from splatpilot.calib.camera import Camera
 from splatpilot.hardware.video import VideoReader
 from splatpilot.sim.sources.route import Route, Shot
-from splatpilot.sim.sources.tables import Piece, spans, table
+from splatpilot.sim.sources.tables import Piece, checked_seconds, spans, table
 from splatpilot.sim.sources.track import read_track, track_for
 
 
@@ -18,7 +18,9 @@ class VideoRoute(Route):
     def __init__(self, path: Path, speed: float | None, fov: float) -> None:
         self.path, self._track_file = path, track_for(path)
         with VideoReader(path) as video:
-            self.seconds, self.camera = video.seconds, Camera.from_fov(video.width, video.height, fov)
+            self.seconds = checked_seconds(path, video.seconds)
+            self.truncated = video.ends_early
+            self.camera = Camera.from_fov(video.width, video.height, fov)
             self._track = read_track(self._track_file, speed, video.seconds, video.created)
         self.topics = ("frame", *(self._track.topics if self._track else ()))
 

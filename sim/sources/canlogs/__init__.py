@@ -16,7 +16,7 @@ from splatpilot.calib.errors import InputError
 from splatpilot.sim.sources.canlogs.formats import Format
 from splatpilot.sim.sources.files import Unpacked
 from splatpilot.sim.sources.route import Route, Table
-from splatpilot.sim.sources.tables import CAN, MAX_SECONDS, PIECE, Piece, by_time, merged
+from splatpilot.sim.sources.tables import CAN, PIECE, Piece, by_time, checked_seconds, merged
 
 BLOCK = 100_000  # frames, about: a minute of a busy bus
 IN_MEMORY = 4 << 20  # bytes
@@ -52,9 +52,7 @@ class CanRoute(Route):
         if not self._blocks:
             raise InputError(f"{path} holds no CAN frames" + ", or is cut off before the first" * source.cut)
         self._origin, self._first_bus = min(block.first for block in self._blocks), min(format.first_bus, lowest_bus)
-        self.seconds, self.truncated = round(latest - self._origin, 6), source.cut
-        if self.seconds > MAX_SECONDS:
-            raise InputError(f"{path} spans more than {MAX_SECONDS / 3600:g} hours, so its clock is broken")
+        self.seconds, self.truncated = checked_seconds(path, round(latest - self._origin, 6)), source.cut
 
     def pieces(self, topics: Collection[str], start: float = 0.0, stop: float = math.inf) -> Iterator[Piece]:
         margin = 1e-5  # for rounding

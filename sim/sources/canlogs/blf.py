@@ -22,14 +22,14 @@ TEN_MICROSECONDS = 1  # the unit of an object's time, or else it is nanoseconds
 
 
 def read_blf(source: Unpacked) -> Iterator[Table]:
-    for data, starts in _objects(source, _contents(source), 0):
+    for data, starts in _objects(source, _contents(source)):
         yield _frames(np.frombuffer(data, np.uint8), np.array(starts, int))
 
 
 def _contents(source: Unpacked) -> Iterator[bytes]:
     """What the containers hold. An object may begin in one and end in the next."""
     head, unpacked, size = source.head(24), 0, source.path.stat().st_size
-    for data, starts in _objects(source, source, int.from_bytes(head[4:8], "little")):
+    for data, starts in _objects(source, source, int.from_bytes(head[4:8], "little"), even_cut=True):
         for start in starts:
             _, length, kind = OBJECT.unpack_from(data, start)
             content = data[start + CONTAINER_DATA * (kind == CONTAINER) : start + length]
@@ -46,8 +46,10 @@ def _contents(source: Unpacked) -> Iterator[bytes]:
     source.cut |= source.total < int.from_bytes(head[16:24], "little")  # the size that the header gives
 
 
-def _objects(source: Unpacked, chunks: Iterable[bytes], at: int) -> Iterator[tuple[bytes, list[int]]]:
-    """Bytes, and where the whole objects in them start, beginning `at` bytes into the chunks."""
+def _objects(
+    source: Unpacked, chunks: Iterable[bytes], at: int = 0, even_cut: bool = False
+) -> Iterator[tuple[bytes, list[int]]]:
+    """Bytes, and where the objects in them start, beginning `at` bytes into the chunks."""
     data = b""
     for chunk in chunks:
         data, at = data[at:] + chunk, max(at - len(data), 0)
@@ -64,6 +66,8 @@ def _objects(source: Unpacked, chunks: Iterable[bytes], at: int) -> Iterator[tup
         if damaged:
             break
     source.cut |= any(data[at:])
+    if even_cut and 0 <= (start := data.find(b"LOBJ", at, at + MAX_PADDING)) < len(data) - CONTAINER_DATA:
+        yield data, [start]
 
 
 def _frames(data: NDArray[np.uint8], starts: NDArray[Any]) -> Table:

@@ -1,6 +1,7 @@
 """Parsers for SavvyCAN's CSV and python-can's, also after a trip through a spreadsheet."""
 
-import base64
+import binascii
+import operator
 import re
 from decimal import Decimal
 from functools import partial
@@ -14,7 +15,8 @@ from splatpilot.sim.sources.route import Table
 from splatpilot.sim.sources.sheets import Header, rows_below
 
 SAVVY = {"timestamp", "id", "len", "d1"}
-PYTHON_CAN = {"timestamp", "arbitrationid", "remote", "error", "data"}
+PYTHON_CAN = ["timestamp", "arbitrationid", "extended", "remote", "error", "dlc", "data"]
+PYTHON_CAN_LINE = re.compile(r"(?m)^([\d.]+),(\w+),[01],0,0,(\d+),(\S*)$")
 SAVVY_STARTS = (
     ["timestamp", "id", "extended", "bus", "len", "d1"],
     ["timestamp", "id", "extended", "dir", "bus", "len", "d1"],
@@ -29,11 +31,11 @@ def _with_unit_dropped(names: list[str]) -> list[str]:
 
 
 def is_header(names: list[str]) -> bool:
-    return SAVVY.issubset(_with_unit_dropped(names)) or PYTHON_CAN.issubset(names)
+    return SAVVY.issubset(_with_unit_dropped(names)) or set(PYTHON_CAN).issubset(names)
 
 
 def parser(header: Header) -> Parser:
-    if PYTHON_CAN.issubset(header.names):
+    if set(PYTHON_CAN).issubset(header.names):
         return partial(_python_can, header)
     return partial(_savvy, header._replace(names=_with_unit_dropped(header.names)))
 
@@ -75,17 +77,20 @@ def _as_written(text: str) -> Table | None:
 
 
 def _python_can(header: Header, text: str) -> Table:
-    time, address, remote, error, data = map(
-        header.names.index, ("timestamp", "arbitrationid", "remote", "error", "data")
-    )
-    rows = [cells for _, cells in rows_below(header, text.split("\n")) if "1" not in (cells[remote], cells[error])]
-    payloads = [base64.b64decode(cells[data], validate=True) for cells in rows]
-    if "dlc" in header.names:
-        lengths = (_whole(cells[header.names.index("dlc")], "length") for cells in rows)
-        if any(len(payload) < min(length, 8) for payload, length in zip(payloads, lengths, strict=True)):
-            raise ValueError("it has fewer bytes than its length says")
-    times = [float(_unrounded(cells[time], "time").replace(",", ".")) for cells in rows]
-    return frames_of(times, 0, [_hex(cells[address], "ID") for cells in rows], payloads)
+    rows = PYTHON_CAN_LINE.findall(text) if header.names == PYTHON_CAN else []
+    if not rows or len(rows) != text.count("\n"):
+        named = (dict(zip(header.names, cells, strict=False)) for _, cells in rows_below(header, text.split("\n")))
+        rows = [
+            (_unrounded(row["timestamp"], "time").replace(",", "."), row["arbitrationid"], row["dlc"], row["data"])
+            for row in named
+            if "1" not in (row["remote"], row["error"])
+        ]
+    times, addresses, lengths, texts = columns_of(rows, 4)
+    payloads = [binascii.a2b_base64(text, strict_mode=True) for text in texts]
+    sizes = {length: min(_whole(length, "length"), 8) for length in set(lengths)}
+    if any(map(operator.lt, map(len, payloads), map(sizes.__getitem__, lengths))):
+        raise ValueError("it has fewer bytes than its length says")
+    return frames_of(list(map(float, times)), 0, hex_numbers(addresses), payloads)
 
 
 def _unrounded(cell: str, what: str) -> str:

@@ -44,7 +44,7 @@ def format_of(path: Path) -> Format | None:
     if re.search(r"(?im)^(base +(hex|dec)\b|begin triggerblock)", head):
         return Format(partial(read_by_lines, text_logs.Asc(head), 0), first_bus=1)
     if re.search(r"(?m)\A(;.*\n)*(;\$FILEVERSION|;.*\n *\d+\) +\d)", head):
-        return Format(partial(read_by_lines, partial(text_logs.trc, head), 0), first_bus=1)
+        return Format(partial(read_by_lines, text_logs.Trc(head), 0), first_bus=1)
     return None
 
 

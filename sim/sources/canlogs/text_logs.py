@@ -16,6 +16,9 @@ CANDUMP_START = re.compile(r"(?m)^ *\(\d+\.?\d*\) +\S+ +[0-9A-Fa-f]+#")
 CANDUMP = re.compile(r"(?m)^ *\(([\d.]+)\) +(\S+) +(\w+)#(?:#\w)?(\w*)(?: [RTrt])? *$|^(.*\S.*)")
 ASC = re.compile(r"(?m)^[ \t]*(\d+\.\d+)[ \t]+(\d+)[ \t]+([0-9A-Fa-f]+)x?[ \t]+[RT]x[ \t]+d ([0-8])(.*)|^(.+)")
 ASC_TIME = re.compile(r"(?m)^[ \t]*(\d+\.\d+)(?=\s)")
+TRC_1_COLUMNS = {"1.1": "N,O,d,I,l,D", "1.3": "N,O,B,d,I,R,l,D"}  # later versions name theirs
+TRC_CELLS = {"N": r"\d+\)?", "O": r"([\d.]+)", "T": "DT", "B": r"(\d+)", "I": r"(\w+)", "d": "[RT]x", "R": "-"}
+TRC_CELLS |= dict.fromkeys("lL", "([0-8])")
 ERROR_FLAG = MAX_ADDRESS + 1
 
 
@@ -91,12 +94,29 @@ class Asc:
         return table_of(_whole(messages), added_to_bus=1)
 
 
-def trc(head: str, text: str) -> Table:
-    settings = "".join(re.findall(r"(?m)^;\$.*\n", head))
-    lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith(";")]
-    if not lines:
-        return table_of([])
-    return table_of(_whole(list(can.TRCReader(io.StringIO(settings + "\n".join(lines))))))
+class Trc:
+    def __init__(self, head: str) -> None:
+        settings = dict(re.findall(r"(?m)^;\$(FILEVERSION|COLUMNS)=(\S+)", head))
+        self._settings = "".join(f";${name}={value}\n" for name, value in settings.items())
+        columns = settings.get("COLUMNS") or TRC_1_COLUMNS.get(settings.get("FILEVERSION", ""), "")
+        self._line = None
+        if re.fullmatch("N,O,(T,)?(B,)?(I,d|d,I),(R,)?[lL],D", columns):
+            cells = [TRC_CELLS[letter] for letter in columns.split(",")[:-1]]
+            cells[1] += "" if "B" in columns else "()"
+            self._line = re.compile(f"(?m)^ *{' +'.join(cells)}((?: +[0-9A-F]{{2}})*) *$")
+
+    def __call__(self, text: str) -> Table:
+        lines = [line for line in text.split("\n") if line.strip()[:1] not in ("", ";")]
+        if not lines:
+            return table_of([])
+        text = "\n".join(lines)
+        if self._line and len(rows := self._line.findall(text)) == len(lines):
+            times, buses, addresses, lengths, rests = columns_of(rows, 5)
+            payloads = list(map(bytes.fromhex, rests))
+            if list(map(len, payloads)) == list(map(int, lengths)):
+                seconds = np.fromiter(map(float, times), float) / 1000
+                return frames_of(seconds, [int(bus or 1) for bus in buses], hex_numbers(addresses), payloads)
+        return table_of(_whole(list(can.TRCReader(io.StringIO(self._settings + text)))))
 
 
 def _whole(messages: list[can.Message]) -> list[can.Message]:

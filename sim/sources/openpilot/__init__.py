@@ -7,6 +7,7 @@ import numpy as np
 
 from splatpilot.calib.arrays import Floats
 from splatpilot.calib.camera import Camera
+from splatpilot.hardware.video import VideoReader
 from splatpilot.sim.sources.cars import platform_of
 from splatpilot.sim.sources.openpilot.cameras import PERIOD, frame_times, lens_of, logged_frames, mounted
 from splatpilot.sim.sources.openpilot.events import read_log, read_opening
@@ -14,8 +15,6 @@ from splatpilot.sim.sources.openpilot.layout import Segment
 from splatpilot.sim.sources.openpilot.topics import topics_of
 from splatpilot.sim.sources.segments import Footage, SegmentedRoute
 from splatpilot.sim.sources.tables import PIECE, Piece
-
-TS_PACKET = 188  # bytes
 
 
 class Content(NamedTuple):
@@ -63,12 +62,12 @@ class OpenpilotRoute(SegmentedRoute[Segment, Content]):
         for path in content.videos:
             if survey := self._survey(path):
                 video, stored = survey
-                return Footage(path, stored, self._frame_times(content, path, stored, video.origin))
+                return Footage(path, stored, self._frame_times(content, video, stored))
         return None
 
-    def _frame_times(self, content: Content, video: Path, stored: Floats, origin: float) -> Floats:
+    def _frame_times(self, content: Content, video: VideoReader, stored: Floats) -> Floats:
         """Fewer than were stored, if the last was cut in two or the log ends before the video."""
-        events, small = content.events, _is_small(video)
+        events, small, origin = content.events, _is_small(video.path), video.origin
         logged = logged_frames(events["qRoadEncodeIdx" if small else "roadEncodeIdx"])
         on_clock = small and abs(origin - content.begin) < PIECE / 6  # a device stamps qcamera.ts with its own clock
         if not len(logged) and not on_clock:
@@ -77,7 +76,7 @@ class OpenpilotRoute(SegmentedRoute[Segment, Content]):
             times = frame_times(len(stored), logged)
         else:
             times = origin + stored if on_clock else content.begin + PERIOD * np.arange(len(stored))
-        if len(stored) <= logged["index"].max(initial=0) or (small and video.stat().st_size % TS_PACKET):
+        if len(stored) <= logged["index"].max(initial=0) or video.ends_early:
             self.truncated, times = True, times[:-1]
         times = np.maximum.accumulate(times)
         if content.cut:

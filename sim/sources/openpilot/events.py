@@ -20,10 +20,12 @@ from splatpilot.sim.sources.tables import CAN_BYTES, Piece, by_time, can_table, 
 
 SCHEMA = capnp.load(str(Path(__file__).with_name("events.capnp")))
 BATCH = 4 << 20  # bytes
-MAX_BYTES = 1 << 30  # of one log, unpacked. A minute has under 100 MB, 100,000 events and 500,000 CAN frames.
-MAX_ROWS = 4_000_000
+MAX_BYTES = 1 << 30  # of one log, unpacked
+MAX_EVENTS = 2_000_000
+MAX_TABLE_BYTES = 256 << 20  # 3 million CAN frames
 MAX_TEXT = 64  # bytes
 OPENING = 16  # events
+HEADS = (64 << 10, 1 << 20, 40 << 20)  # bytes in which to look for them: the first may be huge
 STRAY = 10.0  # s from its neighbours, at which an event says nothing of when they happened
 CALIBRATED = 1
 GEARS = structs.CarState.GearShifter.schema.enumerants
@@ -46,8 +48,12 @@ class Log(NamedTuple):
 
 def read_opening(path: Path) -> Opening | None:
     """None if the file holds no events."""
-    data = Unpacked(path).head(256 << 10)
-    events = Structs.roots(data, message_bounds(data)[0], SCHEMA.Event.schema)
+    for size in HEADS:
+        data = Unpacked(path).head(size)
+        bounds, broken = message_bounds(data)
+        if broken or len(data) < size or len(bounds) > OPENING + 1:
+            break
+    events = Structs.roots(data, bounds[: 2 * OPENING], SCHEMA.Event.schema)
     events = events.where(events.present & (events.pointers == 1) & (events.data_words >= 2))
     times, initial = events["logMonoTime"] / 1e9, events.holds("initData")
     if not len(times):
@@ -58,14 +64,15 @@ def read_opening(path: Path) -> Opening | None:
 
 
 def read_log(path: Path) -> Log:
-    source, parts, rows = Unpacked(path), defaultdict[str, list[Table]](list), 0
+    source, parts, count, size = Unpacked(path), defaultdict[str, list[Table]](list), 0, 0
     for events in _batches(source):
-        rows += len(events)
+        count += len(events)
         for name, convert in CONVERTERS.items():
             parts[name].append(convert(events.where(events.holds(name) & events.present), name))
-            rows += len(parts[name][-1])
-        if rows > MAX_ROWS:
-            raise InputError(f"{path} holds more than {MAX_ROWS:,} events and CAN frames, the limit for a segment")
+            size += parts[name][-1].nbytes
+        if count > MAX_EVENTS or size > MAX_TABLE_BYTES:
+            limits = f"{MAX_EVENTS:,} events or {MAX_TABLE_BYTES >> 20} MB of rows"
+            raise InputError(f"{path} holds more than {limits}, the limit for a segment")
     return Log({name: by_time(np.concatenate(tables)) for name, tables in parts.items()}, source.cut)
 
 
