@@ -14,7 +14,6 @@ from splatpilot.calib.warp import MovedWarp
 from splatpilot.runtime.correction import MAX_GAP, MIN_SPEED
 from splatpilot.runtime.lateral import MAX_ACCELERATION, MAX_JERK, TICK, clip
 from splatpilot.runtime.messages import Assist, Command, Frame, Message, View
-from splatpilot.runtime.nodes import ModelNode
 from splatpilot.runtime.pilot import Pilot, Plan
 from splatpilot.runtime.stepped import SteppedGraph
 from splatpilot.sim.replay.motion import Motion
@@ -122,6 +121,7 @@ class GhostCar:
 
 
 def closed_loop(
+    graph: SteppedGraph,
     pilot: Pilot,
     delay: float,
     pictures: Iterable[Picture],
@@ -129,13 +129,13 @@ def closed_loop(
     scenery: Scenery = flat_ground,
     redraw_frames: bool = False,
 ) -> Iterator[Message]:
-    """The model's messages, with a `ghost` after each frame. Recorded CAN cannot react, so no car node runs."""
+    """A `ghost` follows each frame. Recorded CAN cannot react, so `graph` holds the pilot's model node alone."""
     camera = pilot.warp.source
     view, whole = (
         scenery(camera, pilot.policy.description.view),
         redraw_frames and scenery(camera, drawn_camera(camera)),
     )
-    graph, car = SteppedGraph([ModelNode(pilot)]), GhostCar(motion, delay)
+    car = GhostCar(motion, delay)
     for picture in pictures:
         now = picture.time
         ghost = car.drive_to(now)

@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from splatpilot.hardware.car import CarState
 from splatpilot.hardware.devices import SENT, CanFrame
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Can, Frame, Health, Message, Sound
-from splatpilot.runtime.nodes import ModelNode, Node, WarpNode
+from splatpilot.runtime.nodes import ModelNode, WarpNode
 from splatpilot.runtime.pilot import Pilot, Plan
 from splatpilot.runtime.stepped import SteppedGraph
 from splatpilot.sim.replay.instants import instants
@@ -30,9 +30,8 @@ WHOLE_S = 0.1  # a whole log of a car's buses has frames in every stretch this l
 Input = tuple[float, str, object]  # a time, a topic and a body
 
 
-def open_loop(nodes: Sequence[Node], *inputs: Iterable[Input]) -> Iterator[Message]:
+def open_loop(graph: SteppedGraph, *inputs: Iterable[Input]) -> Iterator[Message]:
     """Each of `inputs` is in order of time."""
-    graph = SteppedGraph(nodes)
     for now, topic, body in heapq.merge(*inputs, key=itemgetter(0)):
         yield from graph.publish(topic, body, now).values()
 
@@ -105,7 +104,7 @@ def run_nodes(pilot: Pilot, pictures: Iterable[tuple[float, Pixels]], speed: flo
     `pictures` is read and warped in another thread, so close the result before their source.
     """
     with closing(camera_inputs(pilot, thinned(pictures), lambda _: CarState(speed))) as inputs:
-        for instant in instants(open_loop([ModelNode(pilot)], inputs)):
+        for instant in instants(open_loop(SteppedGraph([ModelNode(pilot)]), inputs)):
             planned = instant.newest["plan"].body
             assert instant.rgb is not None
             yield Step(instant.time, instant.rgb, planned.plan, fresh=planned.frame_time == instant.time)

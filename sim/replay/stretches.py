@@ -28,8 +28,10 @@ from splatpilot.sim.replay.camera import find_mount, needs_search
 from splatpilot.sim.replay.moments import TRACE, Score, score
 from splatpilot.sim.replay.motion import MOTION_TOPICS, Motion
 from splatpilot.sim.replay.options import Options, delay_of, given_mount, new_pilot, settings_for
+from splatpilot.sim.replay.own import holds_views
 from splatpilot.sim.replay.pictures import thinned
 from splatpilot.sim.replay.replayer import open_source
+from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.sources.route import Route, Table
 from splatpilot.sim.sources.tables import HeldRoute
 
@@ -116,7 +118,7 @@ def score_stretch(stretch: Stretch, against: Path, caches: Caches) -> Scored:
     def views(view: Camera) -> Table:
         def decode() -> Table:
             done.add("decoded")
-            return _decode(route(), Warp(stretch.camera, view), view, *span)
+            return _decode(route(), stretch.camera, view, *span)
 
         return caches.views.array(digest(footage, view), decode)
 
@@ -159,10 +161,15 @@ def _load(model: Path, provider: str) -> tuple[Policy, str]:
     return policy, digest(hashlib.sha256(policy.path.read_bytes()).digest(), policy.provider, runtimes)
 
 
-def _decode(route: Route, warp: Warp, view: Camera, start: float, stop: float) -> Table:
+def _decode(route: Route, camera: Camera, view: Camera, start: float, stop: float) -> Table:
     """Each row of pixels is stored as its difference from the one above, which packs far better."""
-    pictures = thinned((shot.time, shot.rgb()) for shot in route.frames(start, stop))
-    rows = ((now, np.diff(warp(rgb), axis=0, prepend=np.uint8(0))) for now, rgb, due in pictures if due)
+    if isinstance(route, OwnRoute) and camera == route.camera and holds_views(route, view):
+        logged = (message.body for message in route.messages(start, stop, ["view"]))
+        seen = ((each.frame_time - route.origin, each.pixels) for each in logged)
+    else:
+        warp, pictures = Warp(camera, view), thinned((shot.time, shot.rgb()) for shot in route.frames(start, stop))
+        seen = ((now, warp(rgb)) for now, rgb, due in pictures if due)
+    rows = ((now, np.diff(pixels, axis=0, prepend=np.uint8(0))) for now, pixels in seen)
     if not len(views := np.fromiter(rows, [("time", float), ("steps", np.uint8, (view.height, view.width, 3))])):
         raise InputError("no picture could be read")
     return views
