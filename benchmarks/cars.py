@@ -8,10 +8,11 @@ engaging: on a straight, 0.5 m off centre, at each steering delay
 import argparse
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 
+from splatpilot.runtime.messages import Level
 from splatpilot.runtime.policy import Policy
 from splatpilot.sim.cameras import cropped, draw_camera
 from splatpilot.sim.car.driver import Deed
@@ -23,10 +24,10 @@ from splatpilot.sim.workers import worker_pool
 SPEEDS_KMH = (30, 85, 140)
 DELAYS = (0.1, 0.2, 0.3, 0.4)
 LATE_CAMERA = {"camera_delay": 0.13, "camera_left_m": 0.2}
-START_M, LEAD_IN_S = 0.5, 8
-LANE_ROOM_M = (2.8 - 1.85) / 2, (3.3 - 1.85) / 2  # beside a car in the narrowest lane of a town, and of a highway
+START_M, LEAD_IN_S, WATCH_S = 0.5, 8, 5
+CAR_WIDTH_M = 1.85
 STRAIGHT = 1e-3  # m/s^2 in the hardest bend
-SETTLE_TICKS, JERK_TICKS = 700, 10
+UNDER_WAY_TICKS, SETTLE_TICKS, JERK_TICKS = 350, 700, 10
 
 _policy, _road = cache(Policy), lru_cache(1)(generate_road)
 
@@ -54,17 +55,24 @@ class Trial:
         delays = {"camera_delay": self.camera_delay, "steering_delay": self.steering_delay}
         return Rig(scene.path, self.car, self.seed, eyes=eyes, noise=1.0, **delays)
 
+    def over_edge(self, offset: float) -> float:
+        """How far a tyre would be outside the narrowest lane that this kind of road has."""
+        return offset - (KINDS[self.kind].lane_widths[0] - CAR_WIDTH_M) / 2
+
 
 def drive(trial: Trial) -> dict[str, float]:
     rig = trial.rig()
-    rig.run(trial.seconds)
+    levels = [level for level, _ in groupby(rig.run(trial.seconds).level)]
     truth = rig.vehicle.truth
     return {
         "departures": truth.departures,
         "blocked": truth.safety_blocked,
         "max_offset_m": truth.max_offset,
+        "over_edge_m": trial.over_edge(truth.max_offset),
         "mean_offset_m": truth.offset_seconds / max(truth.engaged_s, 1e-9),
         "unassisted_s": trial.seconds - truth.engaged_s,
+        "alarms": levels.count(Level.alarm.rank),
+        "warnings": levels.count(Level.warning.rank),
     }
 
 
@@ -76,9 +84,9 @@ def engage(trial: Trial) -> dict[str, float]:
     driver.eager, driver.let_go_s = False, 0.01
     driver.do(Deed.hands_off)
     rig.camera_works = False  # nothing needs pictures while the driver settles
-    rig.run(LEAD_IN_S - 1)
+    rig.run(LEAD_IN_S - WATCH_S)
     rig.camera_works = True
-    rig.run(1)
+    rig.run(WATCH_S)
     driver.do(Deed.engage)
     record = rig.run(trial.seconds - LEAD_IN_S)
     first, settled = record[:SETTLE_TICKS], record[SETTLE_TICKS:]
@@ -87,12 +95,13 @@ def engage(trial: Trial) -> dict[str, float]:
         "jerk": np.abs(change).max() * 100 / JERK_TICKS,
         "overshoot": max(-(side * first.offset).min() / START_M, 0.0),
         "straight_rms": np.sqrt(np.mean(settled.acceleration**2)),
+        "over_edge_m": trial.over_edge(np.abs(record.offset[UNDER_WAY_TICKS:]).max()),
         "weave_m": np.ptp(settled.offset) / 2,
         "unassisted_s": (~record.steering).sum() / 100,
     }
 
 
-def tabulate(title: str, trials: dict, measure, pool) -> None:
+def tabulate(part: str, limits: dict, trials: dict, measure, pool) -> None:
     """`trials` holds a list for each row, and a cell is the worst of its row."""
     flat = sorted(
         ((row, trial) for row, some in trials.items() for trial in some),
@@ -102,10 +111,13 @@ def tabulate(title: str, trials: dict, measure, pool) -> None:
     for (row, _), result in zip(flat, pool.map(measure, [trial for _, trial in flat]), strict=True):
         rows[row].append(result)
     names = list(result)
-    print(f"\n{title}\n{'':38}" + "".join(f"{name:>15}" for name in names))
+    print(f"\n{part}, at worst\n{'':38}" + "".join(f"{name:>14}" for name in names))
     for row, results in rows.items():
-        cells = "".join(f"{max(result[name] for result in results):15.3g}" for name in names)
+        cells = "".join(f"{max(result[name] for result in results):14.3g}" for name in names)
         print(f"{row[0]:22}{row[1]:16}{cells}", flush=True)
+    for name, limit in limits.items():
+        values = np.array([result[name] for results in rows.values() for result in results])
+        print(f"{name} at most {limit:g}: {(values <= limit).sum()} of {len(values)}, median {np.median(values):.3g}")
 
 
 def main() -> None:
@@ -127,17 +139,17 @@ def main() -> None:
     cars, cameras = options.cars, {"as installed": {}, "late, off centre": LATE_CAMERA}
     parts = {
         "roads": (
-            "departures 0, blocked 0",
+            {"departures": 0, "blocked": 0, "alarms": 0},
             {(car, name): trials(car, KINDS, **camera) for car in cars for name, camera in cameras.items()},
             drive,
         ),
         "speeds": (
-            "max_offset_m under {:.2f} at 30 km/h and {:.2f} above".format(*LANE_ROOM_M),
+            {"over_edge_m": 0},
             {(car, f"{kmh} km/h"): at(car, kmh) for car, kmh in product(cars, SPEEDS_KMH)},
             drive,
         ),
         "engaging": (
-            "jerk under 1.5, overshoot under 0.2, straight_rms under 0.15",
+            {"jerk": 1.5, "overshoot": 0.2, "straight_rms": 0.15, "over_edge_m": 0},
             {
                 (car, f"delay {delay} s"): [
                     trial
@@ -151,8 +163,7 @@ def main() -> None:
     }
     with worker_pool() as pool:
         for part in options.parts or parts:
-            target, rows, measure = parts[part]
-            tabulate(f"{part}, at worst (target: {target})", rows, measure, pool)
+            tabulate(part, *parts[part], pool)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ class CarState(NamedTuple):
     blind_left: bool = False  # the car's blind-spot monitor sees something
     blind_right: bool = False
     hands_on: bool = True  # a lighter touch than `driver_push`; resting hands show only now and then
+    acceleration: float = math.nan  # m/s^2 sideways that the steering gives on a level road, with the tyres' lag
 
 
 def handling_of(platform: str, equipment: Equipment | None = None) -> Handling:
@@ -103,6 +104,7 @@ class Car:
             blind_left=state.leftBlindspot,
             blind_right=state.rightBlindspot,
             hands_on=state.steeringPressed or abs(state.steeringTorque) > self._touch,
+            acceleration=self._sideslip.acceleration,
         )
 
     def write(

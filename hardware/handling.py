@@ -66,6 +66,7 @@ class SideslipObserver:
 
     def __init__(self, handling: Handling, ahead_of_rear_axle: float) -> None:
         self._handling, self._ahead = handling, ahead_of_rear_axle - handling.rear
+        self.acceleration = 0.0  # m/s^2 that the tyres give
         self._sideways = self._yaw_rate = 0.0
 
     def step(self, steering_angle: float, speed: float, dt: float) -> float:
@@ -73,6 +74,7 @@ class SideslipObserver:
         front_slip = steering_angle / car.steer_ratio - (self._sideways + car.front * self._yaw_rate) / speed
         front_force = car.front_stiffness * front_slip
         rear_force = car.rear_stiffness * (car.rear * self._yaw_rate - self._sideways) / speed
-        self._sideways += ((front_force + rear_force) / car.mass - speed * self._yaw_rate) * dt
+        self.acceleration = (front_force + rear_force) / car.mass
+        self._sideways += (self.acceleration - speed * self._yaw_rate) * dt
         self._yaw_rate += (car.front * front_force - car.rear * rear_force) / car.inertia * dt
         return (self._sideways + self._ahead * self._yaw_rate) / speed

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from splatpilot.hardware.car import CarState
 from splatpilot.runtime import problems
 from splatpilot.runtime.correction import MIN_SPEED
+from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Health, Level, Picture, Planned, SendCan, Sound
 from splatpilot.runtime.pilot import Plan
 from splatpilot.runtime.problems import Problem
@@ -13,7 +14,9 @@ from splatpilot.runtime.problems import Problem
 MAX_CELSIUS = 90.0
 MAX_PLAN_AGE = 0.22  # s since its frame
 MAX_BLIND_S = 0.3  # a wiper or a patch of glare passes in less
-MAX_UNCERTAINTY = 0.35  # m: hard stretches of road touch 0.33, and a useless picture gives about 0.4
+MAX_UNCERTAINTY = 0.42  # m: a useless picture gives 0.4 to 0.5
+LASTING_UNCERTAINTY = 0.35  # m: hard stretches of road pass this for a moment
+MAX_DOUBT = 0.03  # m s above that
 SETTLE_S = 0.5  # of good plans after a bad spell, so that readiness does not flicker
 
 
@@ -54,12 +57,12 @@ class PlanWatch:
         self.last_good: Planned | None = None
         self.fresh: Plan | None = None  # that plan, while there is no problem
         self.problem: Problem | None = problems.NO_PLAN
-        self._blind_until = -math.inf
+        self._blind_until, self._doubt = -math.inf, 0.0
 
     def step(self, planned: Planned | None, now: float) -> None:
         if planned is None:
             return
-        flaw = problems.STALE_PLAN if now - planned.frame_time > MAX_PLAN_AGE else _flaw(planned)
+        flaw = problems.STALE_PLAN if now - planned.frame_time > MAX_PLAN_AGE else self._flaw(planned)
         if flaw is None:
             self.last_good = planned
             if now >= self._blind_until:
@@ -70,11 +73,11 @@ class PlanWatch:
             self.problem, self._blind_until = flaw, now + SETTLE_S
         self.fresh = self.last_good.plan if self.last_good and not self.problem else None
 
-
-def _flaw(planned: Planned) -> Problem | None:
-    plan = planned.plan
-    if not math.isfinite(plan.curvature + plan.offset + plan.heading + plan.uncertainty):
-        return problems.BAD_PLAN
-    if planned.picture is not Picture.clear:
-        return problems.COVERED if planned.picture is Picture.covered else problems.FROZEN
-    return problems.UNSURE if plan.uncertainty > MAX_UNCERTAINTY else None
+    def _flaw(self, planned: Planned) -> Problem | None:
+        plan = planned.plan
+        if not math.isfinite(plan.curvature + plan.offset + plan.heading + plan.uncertainty):
+            return problems.BAD_PLAN
+        if planned.picture is not Picture.clear:
+            return problems.COVERED if planned.picture is Picture.covered else problems.FROZEN
+        self._doubt = min(max(self._doubt + (plan.uncertainty - LASTING_UNCERTAINTY) * TICK, 0.0), 1.5 * MAX_DOUBT)
+        return problems.UNSURE if plan.uncertainty > MAX_UNCERTAINTY or self._doubt > MAX_DOUBT else None

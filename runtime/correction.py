@@ -1,107 +1,108 @@
-"""Turns the estimated offset and heading error into the correction of `curvature = steer - alpha * correction`."""
+"""Turns the estimated offset and drift into the correction of `curvature = steer - alpha * correction`."""
 
 import math
 from collections import deque
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from splatpilot.calib.arrays import Floats
 from splatpilot.runtime.lane_change import Glide
+from splatpilot.runtime.tracker import NOISE_PERIOD, Tracker
 
-OMEGA = 1.6  # rad/s: the offset decays like a spring of this frequency
-ZETA = 0.85
-MAX_PHASE = 0.42  # rad of that spring that a delay may cover: a longer one gets a softer spring, or it would weave
-PULL_RATE = 0.85  # m/s^3 per metre of lasting offset
-MAX_PULL = 0.3  # m/s^2
-EASE_IN = 1.5  # s after a takeover in which the car lags its glide, which is no sign of a pull
+OMEGA = 1.7  # rad/s: the offset decays like a critically damped spring of this frequency
+MAX_PHASE = 0.44  # rad of that spring that a delay may cover: a longer one gets a softer spring, or it would weave
 MIN_SPEED = 5.0  # m/s: curvature is acceleration over speed squared, so it needs a floor
 MAX_GAP = 0.5  # s between pictures, beyond which the past says nothing
 
 
-def spring_response(offset: float, drift: float, seconds: float | Floats, omega: float = OMEGA) -> Floats:
-    """The offset after `seconds` under the spring alone, from `offset` m and `drift` m/s."""
-    decay, ringing = ZETA * omega, omega * math.sqrt(1 - ZETA**2)
-    phase = ringing * np.asarray(seconds)
-    swing = offset * np.cos(phase) + (drift + decay * offset) / ringing * np.sin(phase)
-    return np.asarray(np.exp(-decay * np.asarray(seconds)) * swing)
+class Sighting(NamedTuple):
+    """One picture's word on where the car is. All are positive to the left."""
+
+    time: float
+    offset: float  # m
+    drift: float  # m/s
+    speed: float
+    uncertainty: float
+    acceleration: float | None = None  # m/s^2 that the measured steering gives, beyond what the road's bend takes
 
 
 class Corrector:
-    """A damped spring towards the human's path, acting across the delay, plus a slow integrator for steady pull."""
+    """A spring that holds the car to the human's path, or to a glide towards it, acting across the delay."""
 
     def __init__(self, alpha: float, delay: float) -> None:
         self.alpha, self.delay = alpha, delay
         self._omega = OMEGA / max(OMEGA * delay / MAX_PHASE, 1.0)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._tracker = Tracker()
+        self._last: Sighting | None = None
         self._rested = False  # at the last picture, someone else steered
+        self._takeover: Glide | None = None
         self._glide: Glide | None = None
-        self._pull = 0.0
-        self._last_time = -math.inf
-        self._sent: deque[tuple[float, float]] = deque()  # time, and the sideways acceleration asked of the spring
-        self._takeover: tuple[float, float, float] | None = None  # time, offset and drift when control began
-
-    def step(
-        self, offset: float, heading: float, speed: float, t: float, in_control: bool, steady: bool = True
-    ) -> float:
-        """The correction in 1/m for a picture taken at `t`. Non-finite estimates give NaN and leave no trace.
-
-        The integrator rests unless the car is `steady` in its lane.
-        """
-        if not math.isfinite(offset + heading):
-            return math.nan
-        if self.is_gap(t):
-            self._pull, self._takeover, self._glide, self._rested, self._last_time = 0.0, None, None, False, t
-        elapsed, self._last_time = t - self._last_time, t
-        if not in_control or self._takeover is None:
-            self._sent.clear()
-
-        speed = max(speed, MIN_SPEED)
-        aim, aim_drift, aim_acceleration = self._approach(offset, t, in_control)
-        offset, drift = offset - aim, speed * heading - aim_drift
-        ahead, drift_ahead = self._across_delay(offset, drift, t)
-        spring = self._omega**2 * ahead + 2 * ZETA * self._omega * drift_ahead
-        if in_control:
-            self._sent.append((t, -self.alpha * spring))
-            easing_in = self._glide is not None and t < self._glide.start + EASE_IN
-            self._learn_pull(offset, drift, t, elapsed if steady and not easing_in else 0.0)
-        else:
-            self._takeover = None
-        return (spring + self._pull - aim_acceleration) / speed**2
+        self._asked: deque[tuple[float, float]] = deque()  # when, and the sideways acceleration
 
     def is_gap(self, t: float) -> bool:
         """Whether a picture at `t` is cut off from those before it."""
-        return not 0 <= t - self._last_time <= MAX_GAP
+        return self._last is None or not 0 <= t - self._last.time <= MAX_GAP
 
-    def _approach(self, offset: float, t: float, in_control: bool) -> tuple[float, float, float]:
-        """Taking over from a driver, the spring holds the car to a glide to the path: alone, it would jerk the car."""
+    def step(self, seen: Sighting, in_control: bool, lane_change: Glide | None = None) -> float:
+        """The sideways acceleration to take away from the steer's, in m/s^2."""
+        t = seen.time
+        if self.is_gap(t):
+            self._forget()
+        self._track(seen)
         if not in_control:
-            self._glide = None
+            self._asked.clear()
+        held_to = t + (t - self._last.time) / 2 if self._last else t  # half way to the next picture
+        offset, drift = self._carry(*self._tracker.place, t - self.delay, held_to)
+
+        # Alone, the spring would jerk a car that it takes over off centre.
+        if lane_change or not in_control:
+            self._takeover = None
         elif self._rested:
-            self._glide = Glide(t + self.delay, offset)
-        self._rested, glide = not in_control, self._glide
-        if glide is None:
-            return 0.0, 0.0, 0.0
-        return float(glide.at(t)), float(glide.at(t, 1)), float(glide.at(t + self.delay, 2))
+            self._takeover = Glide(held_to + self.delay, offset)
+        self._last, self._rested, self._glide = seen, not in_control, lane_change or self._takeover
 
-    def _across_delay(self, offset: float, drift: float, t: float) -> tuple[float, float]:
-        """Offset and drift when this command reaches the wheels: the ones before it are still on their way."""
-        since = t - self.delay
-        while len(self._sent) > 1 and self._sent[1][0] <= since:
-            self._sent.popleft()
-        offset += drift * self.delay
-        for (start, acceleration), (end, _) in pairwise([*self._sent, (t, 0.0)]):
-            held = end - max(start, since)
-            drift += acceleration * held
-            offset += acceleration * held * (t - end + held / 2)
+        aim, aim_drift, aim_acceleration = (float(self._aim(held_to + self.delay, order)) for order in range(3))
+        spring = self._omega**2 * (offset - aim) + 2 * self._omega * (drift - aim_drift)
+        correction = spring + self._tracker.pull - aim_acceleration
+        if in_control:
+            self._asked.append((t, -self.alpha * correction))
+        while len(self._asked) > 1 and self._asked[1][0] <= t - self.delay:
+            self._asked.popleft()
+        return correction
+
+    def offsets_after(self, t: float, seconds: Floats) -> Floats:
+        """Where the car is meant to be, so long after the picture at `t` that was just stepped."""
+        offset, drift = (value - self._aim(t, order) for order, value in enumerate(self._tracker.place))
+        decay = (offset + (drift + self._omega * offset) * seconds) * np.exp(-self._omega * seconds)
+        return np.asarray(self._aim(t + seconds) + decay)
+
+    def _aim(self, t: float | Floats, derivative: int = 0) -> float | Floats:
+        return self._glide.at(t, derivative) if self._glide else 0.0
+
+    def _track(self, seen: Sighting) -> None:
+        """The car's steering is measured, or else known because we asked for it. With neither, nothing is learned."""
+        last, tracker = self._last, self._tracker
+        elapsed = seen.time - last.time if last else NOISE_PERIOD
+        if last and last.acceleration is not None and seen.acceleration is not None:
+            tracker.move((last.acceleration + seen.acceleration) / 2, elapsed)
+        elif last and not self._rested:
+            _, gained = self._carry(0.0, 0.0, last.time - self.delay, seen.time - self.delay)
+            tracker.move(gained / elapsed - tracker.pull if elapsed else 0.0, elapsed)
+        else:
+            tracker.lose_place()
+        tracker.see(seen.offset, seen.drift, seen.speed, seen.uncertainty, elapsed)
+
+    def _carry(self, offset: float, drift: float, since: float, until: float) -> tuple[float, float]:
+        """Offset and drift once all that was asked for in that span has acted. Before we steered, the car coasts."""
+        offset += drift * (until - since)
+        for (start, asked), (end, _) in pairwise([*self._asked, (math.inf, 0.0)]):
+            end = min(end, until)
+            held = max(end - max(start, since), 0.0)
+            gained = (asked + self._tracker.pull) * held
+            offset, drift = offset + gained * (until - end + held / 2), drift + gained
         return offset, drift
-
-    def _learn_pull(self, offset: float, drift: float, t: float, elapsed: float) -> None:
-        if self._takeover is None:
-            self._takeover = (t, offset, drift)
-        # The offset at takeover is no sign of a pull, and integrating it would overshoot.
-        began, first_offset, first_drift = self._takeover
-        lasting = offset - float(
-            spring_response(first_offset, first_drift, max(t - began - self.delay, 0.0), self._omega)
-        )
-        rate = PULL_RATE * (self._omega / OMEGA) ** 3
-        self._pull = min(max(self._pull + rate * lasting * elapsed, -MAX_PULL), MAX_PULL)

@@ -11,7 +11,7 @@ from splatpilot.runtime.correction import MIN_SPEED
 TICK = 0.01  # s
 MAX_ACCELERATION = 3.0  # m/s^2
 MAX_JERK = 5.0  # m/s^3
-LAG_S = 0.06  # beyond opendbc's delay: the model's run, the tick, and the wait for the next plan
+LAG_S = 0.18  # beyond opendbc's delay: the model's run, the smoothing, and the rack's and tyres' lag
 EASE_IN_S = 0.6  # from the curvature that the car has to the plan's, on taking over
 SHORTFALL, SATURATED_S = 0.3, 0.5  # a car at its limit is saturated once it is this many m/s^2 short for this long
 
@@ -21,7 +21,7 @@ def clip(value: float, limit: float) -> float:
 
 
 def response_time(handling: Handling) -> float:
-    """Seconds from a picture reaching the runtime until the steering acts on its plan."""
+    """Seconds from a picture reaching the runtime until the car acts on its plan."""
     return handling.delay + LAG_S
 
 
@@ -72,8 +72,8 @@ class Controller(ABC):
 class ServoController(Controller):
     """For a car that closes the loop itself, on a steering-wheel angle or a curvature."""
 
-    SMOOTHING_S = 0.26
-    LEAD_S, LEAD_PER_SPEED = 0.03, 0.008  # the faster a car goes, the further it lags behind its wheel
+    SMOOTHING_S = 0.2
+    LEAD_S, LEAD_PER_SPEED = 0.03, 0.006  # the faster a car goes, the further it lags behind its wheel
 
     def step(self, wanted: float, car: CarState, authority: float = 1.0) -> float:
         if car.driver_push:  # the servo has let go, and must start again from wherever the driver leaves the wheel
@@ -98,18 +98,16 @@ class TorqueController(Controller):
     The sum is in m/s^2. Terms per radian of steering wheel matter at low speed, where the wheel has far to go.
     """
 
-    SMOOTHING_S = 0.19
-    LEAD_S, LEAD_PER_RAD = 0.03, 2.6  # on the target's rate, against the rack's damping and stiction
-    MAX_LEAD_S = 1.1  # with more, a late camera makes the wheel ring at low speed
-    PROPORTIONAL, PROPORTIONAL_PER_RAD = 1.6, 1.3
-    INTEGRAL = 0.1  # 1/s
-    RACK_S, RACK_PER_RAD = 0.02, 0.4  # the lag from torque to wheel
-    TRUST = 0.7  # in the predicted move, since friction swallows part of any change in torque
+    SMOOTHING_S = 0.1
+    LEAD_S, LEAD_PER_RAD = 0.1, 1.3  # on the target's rate, against the rack's damping and stiction
+    PROPORTIONAL, PROPORTIONAL_PER_RAD = 1.6, 5.5
+    INTEGRAL = 1.5  # 1/s
+    RACK_S, RACK_PER_RAD = 0.02, 0.7  # the lag from torque to wheel
     LIMITED = 0.1  # the car's rate limit counts as binding when it holds back this share of full torque
 
-    # Friction is met mostly from the way that the target has been moving: meeting it from the error alone would weave.
-    FRICTION_TRAVEL = 0.003  # rad of steering wheel over which that direction changes
-    FRICTION_FROM_TRAVEL, FRICTION_FROM_ERROR = 0.35, 0.1
+    # Friction is met from the way that the target has been moving: meeting it from the error would weave.
+    FRICTION_TRAVEL = 0.0015  # rad of steering wheel over which that direction changes
+    FRICTION_MET = 0.25
 
     def rest(self, car: CarState) -> None:
         super().rest(car)
@@ -125,25 +123,26 @@ class TorqueController(Controller):
         limited = abs(self._torque - car.effort) > self.LIMITED or self._at_limit(car)
         if not car.driver_push and (not limited or error * self._torque < 0):
             self._integral += self.INTEGRAL * error * TICK
-        feedforward = (
-            target + rate * min(self.LEAD_S + self.LEAD_PER_RAD * radians, self.MAX_LEAD_S)
-        ) * to_acceleration
+        feedforward = (target + rate * (self.LEAD_S + self.LEAD_PER_RAD * radians)) * to_acceleration
         feedback = error * (self.PROPORTIONAL + self.PROPORTIONAL_PER_RAD * radians) + self._integral
 
         travel = rate * TICK * to_angle / self.FRICTION_TRAVEL
         self._direction = (self._direction + travel) / (1 + abs(travel))
-        friction = clip(self.FRICTION_FROM_TRAVEL * self._direction + self.FRICTION_FROM_ERROR * error, 1.0)
 
-        torque = (feedforward + feedback) / handling.torque_gain + handling.friction * friction
+        torque = (feedforward + feedback) / handling.torque_gain + self._friction
         self._torque = authority * clip(torque, 1.0)
         return self._torque
+
+    @property
+    def _friction(self) -> float:
+        return self._handling.friction * self.FRICTION_MET * self._direction
 
     def _on_its_way(self, sent: float, radians: float) -> float:
         """The m/s^2 that torque already sent has yet to add: a model rack with no delay, less its own past (Smith)."""
         handling, rack = self._handling, self._undelayed
-        push = (sent - handling.friction * self.FRICTION_FROM_TRAVEL * self._direction) * handling.torque_gain
+        push = (sent - self._friction) * handling.torque_gain
         rack.append(rack[-1] + (push - rack[-1]) * TICK / (self.RACK_S + self.RACK_PER_RAD * radians))
-        return self.TRUST * (rack[-1] - rack[0])
+        return rack[-1] - rack[0]
 
     def _at_limit(self, car: CarState) -> bool:
         return abs(self._torque) == 1

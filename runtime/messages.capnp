@@ -100,6 +100,7 @@ struct CarState {
   blindLeft @15 :Bool;
   blindRight @16 :Bool;
   handsOn @17 :Bool;
+  acceleration @18 :Float64;
 }
 
 enum Assist {

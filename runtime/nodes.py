@@ -1,5 +1,6 @@
 """The nodes: messages and a time in, one message out. None reads a clock or opens a socket."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol
 
@@ -66,7 +67,13 @@ class ModelNode:
         command: Command = _fresh(inputs, "command", now, MAX_COMMAND_AGE) or Command(Assist.off)
         in_control = command.assist in (Assist.engaged, Assist.handing_back)
         plan = self._pilot.step_view(
-            view.pixels, car.speed, view.frame_time, command.manoeuvre, in_control, sideslip=car.sideslip
+            view.pixels,
+            car.speed,
+            view.frame_time,
+            command.manoeuvre,
+            in_control,
+            sideslip=car.sideslip,
+            acceleration=car.acceleration if car.can_valid and math.isfinite(car.acceleration) else None,
         )
         return Planned(plan, view.frame_time, self._pilot.provider, view.picture)
 

@@ -10,7 +10,7 @@ from splatpilot.calib.arrays import Floats, Pixels
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
 from splatpilot.calib.warp import Warp
-from splatpilot.runtime.correction import MIN_SPEED, Corrector, spring_response
+from splatpilot.runtime.correction import MIN_SPEED, Corrector, Sighting
 from splatpilot.runtime.lane_change import LaneChanger, Reading
 from splatpilot.runtime.policy import Policy
 
@@ -54,7 +54,6 @@ class Pilot:
             raise InputError(
                 f"the camera sees only {self.warp.coverage:.0%} of the policy's view: check its angles and focal length"
             )
-        self._delay = delay
         self._corrector, self._changer = Corrector(alpha, delay), LaneChanger(delay)
 
     @property
@@ -71,12 +70,16 @@ class Pilot:
         in_control: bool = True,
         *,
         sideslip: float = 0.0,
+        acceleration: float | None = None,
     ) -> Plan:
         """Plan from a picture taken at `t` seconds and `speed` m/s.
 
         `sideslip` is the angle from the car's nose to the direction in which the camera moves, in radians.
+        `acceleration` is the sideways one that the steering wheel's angle gives on a level road, in m/s^2.
         """
-        return self.step_view(self.warp(rgb), speed, t, command, in_control, sideslip=sideslip)
+        return self.step_view(
+            self.warp(rgb), speed, t, command, in_control, sideslip=sideslip, acceleration=acceleration
+        )
 
     def step_view(
         self,
@@ -87,6 +90,7 @@ class Pilot:
         in_control: bool = True,
         *,
         sideslip: float = 0.0,
+        acceleration: float | None = None,
     ) -> Plan:
         """As `step`, for a picture that has been through `warp`."""
         description = self.policy.description
@@ -95,6 +99,8 @@ class Pilot:
         speed, t, sideslip = float(speed), float(t), float(sideslip)  # NumPy's small types would overflow
         if not isfinite(speed + t + sideslip):
             raise InputError(f"speed, time and sideslip must be finite, not {speed}, {t} and {sideslip}")
+        if acceleration is not None and not isfinite(acceleration := float(acceleration)):
+            raise InputError(f"acceleration must be finite or None, not {acceleration}")
 
         speed = max(speed, MIN_SPEED)
         outputs = [output[0] for output in self.policy(view[None], np.array([speed]))]
@@ -108,19 +114,18 @@ class Pilot:
         readings = dict(zip(description.commands, map(Reading, offsets, uncertainties), strict=True))
         offset, uncertainty = self._changer.step(command, readings, drift, t, in_control)
 
-        # In a lane change the spring holds the car to the glide, and the glide's own curve is added to it.
-        ahead = np.arange(len(bend) + 1) * description.path_step_m / speed
-        wanted, wanted_drift, wanted_acceleration = 0 * ahead, 0.0, 0.0
-        if glide := self._changer.glide:
-            wanted, wanted_drift = glide.at(t + ahead), float(glide.at(t, 1))
-            wanted_acceleration = float(glide.at(t + self._delay, 2))
-        offset, aim = offset - float(wanted[0]), heading - wanted_drift / speed
-        correction = self._corrector.step(offset, aim + sideslip, speed, t, in_control, steady=glide is None)
-        correction -= wanted_acceleration / speed**2
+        beyond_bend = None if acceleration is None or speed == MIN_SPEED else acceleration - steer * speed**2
+        seen, glide = Sighting(t, offset, drift, speed, uncertainty, beyond_bend), self._changer.glide
+        correction = self._corrector.step(seen, in_control, glide) / speed**2
 
-        path = _path_ahead(bend, description.path_step_m, wanted + spring_response(offset, speed * aim, ahead), heading)
+        step = description.path_step_m
+        path = _path_ahead(
+            bend, step, self._corrector.offsets_after(t, np.arange(len(bend) + 1) * step / speed), heading
+        )
+        if glide:
+            offset, heading = offset - float(glide.at(t)), heading - float(glide.at(t, 1)) / speed
         curvature = steer - self.alpha * correction
-        return Plan(curvature, steer, correction, offset, aim, uncertainty, path, self._changer.state.value)
+        return Plan(curvature, steer, correction, offset, heading, uncertainty, path, self._changer.state.value)
 
 
 def _path_ahead(bend: list[float], step: float, offsets: Floats, heading: float) -> Floats:

@@ -23,7 +23,7 @@ from splatpilot.sim.true_policy import VIEW, TruePolicy
 
 FRAME_TICKS = 5
 CAMERA_AHEAD_M = 1.8
-ROW = [("steering", bool), ("effort", float), ("cruise_on", bool), ("offset", float), ("acceleration", float)]
+COLUMNS = "steering,effort,cruise_on,offset,acceleration,level"
 
 
 class Eyes(NamedTuple):
@@ -102,8 +102,10 @@ class Rig:
         for _ in range(round(seconds / TICK)):
             self.step()
             effort, motion = vehicle.ecus.effort, (vehicle.truth.offset, vehicle.chassis.acceleration)
-            rows.append((effort is not None, effort or 0.0, vehicle.ecus.cruise_on, *motion))
-        return np.rec.fromrecords(rows, ROW)
+            rows.append(
+                (effort is not None, effort or 0.0, vehicle.ecus.cruise_on, *motion, self.command.alert.level.rank)
+            )
+        return np.rec.fromrecords(rows, names=COLUMNS)
 
     def _show(self, truth: Truth) -> None:
         if self._eyes is None:

@@ -52,7 +52,7 @@ TROUBLES = {  # what goes wrong, and the seconds until the alarm and until steer
     problems.STALE_PLAN: ({"plan": None}, 0.22, 0.82),
     problems.COVERED: ({"picture": Picture.covered}, 0.3, 0.9),
     problems.FROZEN: ({"picture": Picture.frozen}, 0.3, 0.9),
-    problems.UNSURE: ({"plan": replace(STRAIGHT, uncertainty=0.4)}, 0.3, 0.9),
+    problems.UNSURE: ({"plan": replace(STRAIGHT, uncertainty=0.45)}, 0.3, 0.9),
     problems.restarted("model"): ({"others": {"health": Health(lost="model")}}, 0, 0.6),
     problems.restarted("screen"): ({"others": {"health": Health(lost="screen")}}, 0, 2.6),
     problems.NO_SOUND: ({"others": {"sound": Sound(works=False)}}, 0, 2.6),
@@ -92,6 +92,15 @@ def test_a_passing_wiper_is_ridden_out_on_the_last_good_plan():
     during = controls.run(0.25, replace(STRAIGHT, curvature=0.01), Picture.covered)
     assert (during.assist, during.curvature) == (Assist.engaged, before.curvature)
     assert controls.run(1).assist is Assist.engaged
+
+
+def test_a_hard_stretch_of_road_is_driven_through_but_lasting_doubt_hands_back():
+    controls, doubtful = engaged(), replace(STRAIGHT, curvature=0.002, uncertainty=0.39)
+    for _ in range(3):
+        during = controls.run(0.7, doubtful)
+        assert (during.assist, during.curvature) == (Assist.engaged, pytest.approx(0.002))
+        controls.run(0.5)
+    assert controls.run(1.1, doubtful).alert == problems.UNSURE.alarm()
 
 
 def test_readiness_does_not_flicker_with_the_picture():
