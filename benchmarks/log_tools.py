@@ -77,6 +77,8 @@ def main():
                     growth = f"{peak / first_peaks.setdefault(title, peak):.2f} times the first (target {MAX_GROWTH})"
                     shown = f", {growth}" if index and not arguments.sources else ""
                     print(f"  {title:<18} {wall:6.1f} s, {cpu:6.1f} s of CPU, {peak:4.0f} MB{shown}", flush=True)
+                else:
+                    print(f"  {title:<18} failed")
 
 
 if __name__ == "__main__":

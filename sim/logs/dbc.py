@@ -11,8 +11,8 @@ from opendbc.car.values import PLATFORMS as CONFIGS
 
 from splatpilot.hardware.devices import REFUSED, SENT
 from splatpilot.hardware.platforms import PLATFORMS, car_params
-from splatpilot.sim.logs.tables import CAN_TOPICS, Column, Piece
-from splatpilot.sim.sources.route import Table
+from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Column, Piece, Progress, columns, flattened, pieces, quietly
+from splatpilot.sim.sources.route import Route, Table
 
 RADAR_BUS = 1
 ADDRESS_BITS = 2**29 - 1  # a DBC marks an extended address by a bit above these
@@ -88,3 +88,13 @@ def decoded(piece: Piece, car: str | None, only: set[str] | None = None) -> Iter
                 rows = rows[piece[topic]["length"][rows] >= message.size]
                 if len(rows):
                     yield name, decode(message, piece[topic][rows])
+
+
+def signals_of(route: Route, progress: Progress = quietly) -> dict[str, list[str]]:
+    """The columns of each topic and of each CAN message that can be decoded."""
+    names = {}
+    for piece in pieces(route, route.topics, WHOLE, progress):
+        for name, table in [*piece.items(), *decoded(piece, route.car)]:
+            if name not in CAN_TOPICS and columns(table):
+                names[name] = list(flattened(table))
+    return names

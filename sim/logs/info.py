@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from splatpilot.sim.logs.dbc import decoded
 from splatpilot.sim.logs.events import Event, EventFinder, Pace
-from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Column, Progress, columns, flattened, pieces, quietly
+from splatpilot.sim.logs.tables import WHOLE, Column, Progress, columns, pieces, quietly
 from splatpilot.sim.sources.route import Route, Table
 
 ODOMETERS = {"car_state": "speed", "pose": "matrix", "gps": "speed"}  # the first that measured anything counts
@@ -54,13 +53,3 @@ def summarise(route: Route, progress: Progress = quietly) -> Summary:
             odometers[topic].read(piece[topic])
     distance = next((odometer.metres for odometer in odometers.values() if odometer.metres is not None), None)
     return Summary(dict(rows), distance, finder.finish())
-
-
-def signals_of(route: Route, progress: Progress = quietly) -> dict[str, list[str]]:
-    """The columns of each topic and of each CAN message that can be decoded."""
-    names = {}
-    for piece in pieces(route, route.topics, WHOLE, progress):
-        for name, table in [*piece.items(), *decoded(piece, route.car)]:
-            if name not in CAN_TOPICS and columns(table):
-                names[name] = list(flattened(table))
-    return names

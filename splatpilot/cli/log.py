@@ -81,10 +81,12 @@ def info(
     as_json: JsonOption = False,
 ) -> None:
     """Show what a recording holds, and its engagements, overrides and alerts."""
-    from splatpilot.sim.logs.info import signals_of, summarise
+    from splatpilot.sim.logs.info import summarise
 
     route = _open(source, speed_kmh, fov_deg, car)
     if signals:
+        from splatpilot.sim.logs.dbc import signals_of
+
         with progress_bar("info") as advance:
             names = signals_of(route, advance)
         lines = [f"{home}.{name}" for home, columns in names.items() for name in columns]

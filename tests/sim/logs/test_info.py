@@ -8,8 +8,9 @@ from made_route import MadeRoute, drive_tables, table
 
 from splatpilot.cli.log import EventKind
 from splatpilot.cli.log_text import print_events
+from splatpilot.sim.logs.dbc import signals_of
 from splatpilot.sim.logs.events import KINDS, Event, events_in
-from splatpilot.sim.logs.info import signals_of, summarise
+from splatpilot.sim.logs.info import summarise
 from splatpilot.sim.sources import open_route
 
 DRIVE = drive_tables()
