@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import groupby
 
 import rerun.blueprint as rrb
-from rerun.blueprint.encodings import TextLogColumn
+from rerun.blueprint.encodings import TextLogColumn, TimelineColumn
 
 from splatpilot.sim.logs.view.viewer import TIMELINE
 
@@ -16,7 +16,7 @@ PLOTS = {
     "Effort": ["command/effort", "car_state/effort"],
     "Steering wheel, rad": ["car_state/steering_angle"],
 }
-STATES = ["command/assist", "command/alert_what", "car_state/cruise_on", "car_state/braking"]
+STATES = ["command/assist", "command/alert_what", "car_state/cruise_on"]
 PATH_BOUNDS = rrb.VisualBounds2D(x_range=[-8, 8], y_range=[-60, 4])  # m
 
 Panel = rrb.View | rrb.Container
@@ -41,7 +41,7 @@ def layout(entities: Collection[str]) -> rrb.Blueprint:
         (1, rrb.TimeSeriesView(name=name, contents=shown)) for name, names in PLOTS.items() if (shown := present(names))
     ]
     if shown := present(STATES):
-        signals.insert(0, (1.6, rrb.StateTimelineView(name="States", contents=shown)))
+        signals.insert(0, (0.5 * len(shown), rrb.StateTimelineView(name="States", contents=shown)))
     left = _stack([(1, _row(top)), (1, _row(middle))])
     return rrb.Blueprint(
         _row([(3, left), (2, _stack(signals))]) or _events(),
@@ -53,7 +53,11 @@ def layout(entities: Collection[str]) -> rrb.Blueprint:
 
 def _events() -> Panel:
     shown = [TextLogColumn("LogLevel"), TextLogColumn("Body")]
-    return rrb.TextLogView(name="Events", origin="events", columns=rrb.TextLogColumns(text_log_columns=shown))
+    return rrb.TextLogView(
+        name="Events",
+        origin="events",
+        columns=rrb.TextLogColumns(timeline_columns=[TimelineColumn(TIMELINE, visible=False)], text_log_columns=shown),
+    )
 
 
 def _can_tabs(entities: Collection[str]) -> list[Panel]:

@@ -37,6 +37,11 @@ from splatpilot.sim.sources.route import Route, Table
 PICTURE_WIDTH = 960  # at most
 MAX_ELEMENTS = 3  # of an array that is plotted
 LOG_LEVELS = {str(Level.warning): "WARN", str(Level.alarm): "ERROR"}
+SERIES_COLOURS = {  # of those that share a plot
+    **dict.fromkeys(("plan/curvature", "plan/offset"), GREEN),
+    **dict.fromkeys(("command/curvature", "command/effort"), AMBER),
+    **dict.fromkeys(("car_state/curvature", "car_state/effort", "plan/uncertainty"), BLUE),
+}
 ASSIST_COLOURS = {
     Assist.off: GREY,
     Assist.ready: BLUE,
@@ -82,6 +87,8 @@ class _Scribe:
         self.entities: set[str] = set()
         states = rr.StateConfiguration(values=list(map(str, ASSIST_COLOURS)), colors=list(ASSIST_COLOURS.values()))
         stream.log("command/assist", states, static=True)
+        for entity, colour in SERIES_COLOURS.items():
+            stream.log(entity, rr.SeriesLines(colors=colour), static=True)
 
     def signals(self, topic: str, table: Table) -> None:
         small = [name for name in columns(table) if math.prod(table.dtype[name].shape) <= MAX_ELEMENTS]
@@ -114,7 +121,7 @@ class _Scribe:
         self._send("track/car", times, rr.Points2D.columns(positions=points))
 
     def event(self, event: Event) -> None:
-        lasting = f" for {event.stop - event.start:.1f} s" if event.stop > event.start else ""
+        lasting = f" for {event.stop - event.start:.2f} s" if event.stop > event.start else ""
         words = ": ".join(filter(None, (f"{event.start:.1f} s", event.kind + lasting, event.text)))
         self._log("events", event.start, rr.TextLog(words, level=LOG_LEVELS.get(event.level, "INFO")))
 
