@@ -24,7 +24,7 @@ TOLERANCES = {  # for real numbers, in their own units; the last pattern that ma
     "plan.correction": 1e-6,
     "plan.path": 1e-3,
     "gps.*_deg": 1e-7,
-    PICTURE: 3.0,  # of 255, as the mean over a thumbnail: encoding a video again changes it by less
+    PICTURE: 3.0,  # of 255, as the mean over a thumbnail: video is lossy, so this holds in exact mode too
 }
 TIME_TOLERANCE = 2e-6  # s: text formats round to microseconds
 ROUNDED_BITS = 9  # a sent signal this wide is a rounded real number, so it may be one step off
@@ -46,7 +46,7 @@ class Rules:
 
     def tolerance(self, signal: str, usual: float) -> float:
         given = [value for pattern, value in self.tolerances.items() if _matches(signal, pattern)]
-        return given[-1] if given else 0.0 if self.exact else usual
+        return given[-1] if given else 0.0 if self.exact and signal != PICTURE else usual
 
 
 def parse_tolerance(text: str) -> tuple[str, float]:
@@ -143,8 +143,8 @@ class _Tally:
             self._message(topic, bus, address, pair.a[rows], pair.b[rows])
 
     def pictures(self, a: Shot, b: Shot) -> None:
-        ours, theirs = (shot.rgb() if self._rules.exact else _thumbnail(shot) for shot in (a, b))
-        error = np.abs(ours.astype(np.int16) - theirs).mean() if ours.shape == theirs.shape else math.inf
+        ours, theirs = (cv2.resize(shot.rgb(), THUMBNAIL, interpolation=cv2.INTER_AREA) for shot in (a, b))
+        error = cv2.absdiff(ours, theirs).mean()
         if self._see(PICTURE) and error > self._rules.tolerance(PICTURE, _usual_tolerance(PICTURE)):
             self._note(PICTURE, "values", np.array([a.time]), np.array([error]))
 
@@ -208,10 +208,6 @@ class _Tally:
             errors = np.where(np.isfinite(errors), errors, 0.0)
             if errors.max() > (found.largest or 0.0):
                 found.largest, found.largest_at = float(errors.max()), float(times[errors.argmax()])
-
-
-def _thumbnail(shot: Shot) -> Column:
-    return np.asarray(cv2.resize(shot.rgb(), THUMBNAIL, interpolation=cv2.INTER_AREA))
 
 
 def _distance(a: Column, b: Column) -> Column:

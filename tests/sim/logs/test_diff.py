@@ -58,8 +58,8 @@ def test_text_flags_topics_columns_and_pictures_all_count():
     del other["plan"]
     assert list(differences(other)) == ["plan only in A", "gps only in B", "bookmark.why only in B"]
     grey, greyer, bright = (MadeRoute(shade=shade, frame=table([0, 1])) for shade in (90, 91, 120))
-    assert diff(grey, greyer).same
-    assert [one.largest for one in diff(grey, greyer, EXACT).differences + diff(grey, bright).differences] == [1, 30]
+    assert diff(grey, greyer, EXACT).same
+    assert [one.largest for one in diff(grey, bright).differences] == [30]
 
 
 @given(st.floats(0.5, 11), st.floats(0.5, 11), st.sets(st.integers(0, 299), max_size=5), st.floats(-9e-7, 9e-7))

@@ -13,7 +13,7 @@ def test_an_imported_route_holds_exactly_what_its_source_did(tmp_path):
     import_route(source, tmp_path / "route")
     route = open_route(tmp_path / "route")
     assert (route.kind, route.car, route.truncated) == ("splatpilot", "TOYOTA_RAV4", False)
-    assert diff(source, route, Rules(exact=True, tolerances={"frame.picture": 3})).same
+    assert diff(source, route, Rules(exact=True)).same
     with pytest.raises(InputError, match="exists already"):
         import_route(source, tmp_path / "route")
 
