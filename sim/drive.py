@@ -1,6 +1,7 @@
 """One real-time drive: the graph in its processes, against the virtual car on a generated road."""
 
 import json
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -19,16 +20,16 @@ from splatpilot.runtime.supervisor import supervise
 from splatpilot.sim.car.chassis import TICK
 from splatpilot.sim.car.vehicle import Truth, make_of
 from splatpilot.sim.drive_video import film
-from splatpilot.sim.drive_world import TruthFeed, install, photograph, run_sensor, run_vehicle
+from splatpilot.sim.drive_world import Roadshow, TruthFeed, install, run_sensor, run_vehicle
 from splatpilot.sim.faults import LOGGER_FAULTS, Fault
 from splatpilot.sim.faults.camera import Optics
 from splatpilot.sim.faults.model import PoisonablePolicy
 from splatpilot.sim.faults.trial import Trial
-from splatpilot.sim.roads import generate_road
-from splatpilot.sim.scene import Scene
+from splatpilot.sim.roads import Road
 
 FORMAT_VERSION = 1
 UPDATE_S = 0.2
+SWITCH_S = 0.0002  # a picture takes the interpreter's lock many times, from the thread that builds the road
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,13 @@ class Drive:
 
         show(f"building a {self.road} road")
         cv2.setNumThreads(1)  # its pool would compete with the runtime
-        scene = generate_road(self.road, self.seed, self.seconds)
+        sys.setswitchinterval(SWITCH_S)
+        road = Road(self.road, self.seed, self.seconds)
         show("loading the renderer (the first time, this compiles it)")
-        photograph(scene, settings.camera, Truth())
+        roadshow = Roadshow(road, settings.camera)
 
         summary = {"format": FORMAT_VERSION, "road": self.road, "car": self.car, "seed": self.seed, "alpha": self.alpha}
-        summary |= self._drive(scene, settings, show)
+        summary |= self._drive(roadshow, settings, show)
         if self.out:
             (self.out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
         return summary
@@ -81,11 +83,11 @@ class Drive:
         poisoned = self.fault and self.fault.name == "nan-model"
         return replace(settings, open_policy=PoisonablePolicy) if poisoned else settings
 
-    def _drive(self, scene: Scene, settings: Settings, show: Callable[[str], None]) -> dict[str, object]:
+    def _drive(self, roadshow: Roadshow, settings: Settings, show: Callable[[str], None]) -> dict[str, object]:
         with Namespace() as namespace, ThreadPoolExecutor() as threads:
             feed, optics, stop, interrupted = TruthFeed(), Optics(), threading.Event(), False
             vehicle = namespace.spawn(
-                "vehicle", run_vehicle, self.car, scene.path, settings.camera_ahead_m, self.seed, self.seconds
+                "vehicle", run_vehicle, self.car, roadshow.road.path, settings.camera_ahead_m, self.seed, self.seconds
             )
             while vehicle.running() and not feed.update():
                 time.sleep(0.02)
@@ -95,7 +97,7 @@ class Drive:
             meter = Meter(supervisor.process.pid, started)
             trial = self.fault and Trial(self.fault, optics, feed.when - feed.truth.time)
             try:
-                jobs = [threads.submit(run_sensor, scene, settings.camera, optics, stop)]
+                jobs = [threads.submit(run_sensor, roadshow, optics, stop)]
                 if self.out:
                     jobs.append(threads.submit(film, self.out / "video.mp4", settings.camera, stop))
                 with poll_only():

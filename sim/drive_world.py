@@ -7,6 +7,7 @@ import pickle
 import threading
 import time
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,7 @@ from splatpilot.sim.faults.car import CAR_FAULTS
 from splatpilot.sim.path import HumanPath
 
 if TYPE_CHECKING:
+    from splatpilot.sim.roads import Road
     from splatpilot.sim.scene import Scene
 
 GLANCE_TICKS = 20
@@ -118,7 +120,32 @@ def photograph(scene: "Scene", camera: Camera, truth: Truth, later: float = 0.0)
     return np.asarray(scene.render(camera, poses, scene.path.at(s).time, threads=1)[0])
 
 
-def run_sensor(scene: "Scene", camera: Camera, optics: Optics, stop: threading.Event) -> None:
+class Roadshow:
+    """Photographs a road from a car that goes along it. The next stretch is made ready in another thread."""
+
+    def __init__(self, road: "Road", camera: Camera) -> None:
+        self.road, self._camera, self._stretch = road, camera, 0
+        self._builder = ThreadPoolExecutor(1, initializer=yield_priority)
+        self._scene = self._build(0)
+        self._next = self._build_next()
+
+    def photograph(self, truth: Truth, later: float = 0.0) -> Pixels:
+        if self._next and truth.s > self.road.borders[self._stretch + 1]:
+            self._scene, self._stretch = self._next.result(), self._stretch + 1
+            self._next = self._build_next()
+        return photograph(self._scene, self._camera, truth, later)
+
+    def _build_next(self) -> "Future[Scene] | None":
+        last = self._stretch + 2 == len(self.road.borders)
+        return None if last else self._builder.submit(self._build, self._stretch + 1)
+
+    def _build(self, stretch: int) -> "Scene":
+        scene = self.road.scene(stretch)
+        photograph(scene, self._camera, Truth())  # the first picture indexes the splats
+        return scene
+
+
+def run_sensor(roadshow: Roadshow, optics: Optics, stop: threading.Event) -> None:
     """Show the camera the road. A frame whose moment has passed is skipped."""
     yield_priority()
     sensor, feed = VirtualSensor(), TruthFeed()
@@ -127,7 +154,7 @@ def run_sensor(scene: "Scene", camera: Camera, optics: Optics, stop: threading.E
         if stop.wait(exposure - time.monotonic()):
             return
         if feed.update() and time.monotonic() - exposure < FRAME_PERIOD:
-            rgb = photograph(scene, camera, feed.truth, exposure - feed.when)
+            rgb = roadshow.photograph(feed.truth, exposure - feed.when)
             stop.wait(exposure + CAMERA_DELAY - time.monotonic())
             sensor.show(optics(rgb))
 

@@ -1,7 +1,7 @@
 """Seeded variety: draws, colours and smooth noise."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -11,6 +11,16 @@ from splatpilot.calib.arrays import Floats
 
 T = TypeVar("T")
 NOISE_CELLS = 64
+
+
+class Waves(NamedTuple):
+    """Like noise along one axis, but smooth in every derivative, with a deviation of one."""
+
+    rates: Floats
+    phases: Floats
+
+    def __call__(self, u: Floats) -> Floats:
+        return np.asarray(np.sin(2 * np.pi * u[..., None] * self.rates + self.phases).sum(axis=-1) / np.sqrt(2))
 
 
 class Chance(np.random.Generator):
@@ -48,10 +58,11 @@ class Chance(np.random.Generator):
         shift_u, shift_v = self.integers(NOISE_CELLS) + self.random(), self.integers(NOISE_CELLS) + 0.5
         return np.asarray(_sample(self._table, u.flatten(), v.flatten(), shift_u, shift_v).reshape(u.shape))
 
+    def draw_waves(self) -> Waves:
+        return Waves(self.uniform(0.5, 1.3, 4), self.uniform(0, 2 * np.pi, 4))
+
     def waves(self, u: Floats) -> Floats:
-        """Like `noise` along one axis, but smooth in every derivative, with a deviation of one."""
-        rates, phases = self.uniform(0.5, 1.3, 4), self.uniform(0, 2 * np.pi, 4)
-        return np.asarray(np.sin(2 * np.pi * u[..., None] * rates + phases).sum(axis=-1) / np.sqrt(2))
+        return self.draw_waves()(u)
 
     def stretches(self, start: float, end: float, shortest: float, longest: float) -> Iterator[tuple[float, float]]:
         """Cut a range into pieces."""

@@ -67,7 +67,7 @@ def draw_ground(chance: Chance, kind: Kind, land: Land, palette: Floats, paint: 
     beside_turning = np.zeros(len(s), bool)
     keep = np.ones(len(s), bool)
     for turning in layout.turnings:
-        (near,) = np.nonzero(np.abs(s - turning.start) < 5 * abs(turning.length) + 10)
+        (near,) = np.nonzero(np.abs(s - turning.start) < turning.reach)
         covered = near[turning.covers(s[near], t[near])]
         colour[covered], beside_turning[covered] = palette[Surface.ROAD], True
         if not turning.square:

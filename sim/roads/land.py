@@ -1,5 +1,8 @@
 """Places a road's coordinates in the world: `s` along it, `t` across it, and `h` above the ground."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 
 from splatpilot.calib.arrays import Floats, Mask
@@ -22,6 +25,15 @@ class Land:
         self._table = np.array(
             [line.x, line.y, line.z, line.heading, line.curvature, line.grade, line.bank, widening, *slopes]
         )
+
+    def between(self, start: float, end: float) -> "Land":
+        """The same land, to be furnished only from `start` to `end`."""
+        part = copy.copy(self)
+        near = (
+            turning for turning in self.layout.turnings if start - turning.reach < turning.start < end + turning.reach
+        )
+        part.start, part.end, part.layout = start, end, replace(self.layout, turnings=tuple(near))
+        return part
 
     def place(self, s: Floats, t: Floats) -> tuple[Floats, Floats, Floats]:
         """World positions [N, 3] on the ground, the ground's yaw, pitch and roll [N, 3], and its stretch along `s`."""

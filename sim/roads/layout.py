@@ -67,6 +67,11 @@ class Turning:
     width: float
     square: bool = False
 
+    @property
+    def reach(self) -> float:
+        """Metres either way from its start, beyond which it covers nothing."""
+        return 5 * abs(self.length) + 10
+
     def outer_edge(self, s: Floats) -> Floats:
         """Metres out from the road's edge, and negative where the turning is not."""
         progress = (s - self.start) / self.length

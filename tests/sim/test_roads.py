@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from splatpilot import Camera, InputError, generate_road
+from splatpilot.sim.car.vehicle import Truth
+from splatpilot.sim.drive_world import Roadshow, photograph
 from splatpilot.sim.evaluation.collisions import Collisions
-from splatpilot.sim.roads import KINDS
+from splatpilot.sim.roads import KINDS, Road
 
 CAMERA = Camera.from_fov(320, 180, math.radians(70))
 kinds, seeds = st.sampled_from(list(KINDS)), st.integers(0, 2**32 - 1)
@@ -74,6 +76,16 @@ def test_cars_move():
     scene = next(scene for seed in range(20) if len((scene := generate_road("highway", seed, 5)).actors.bodies) > 5)
     early, late = scene.actors.poses(np.array([0.0, 1.0]))[..., :3, 3]
     assert np.median(np.linalg.norm(late - early, axis=1)) > 15
+
+
+def test_a_long_road_shows_no_seam_and_holds_only_what_is_near():
+    road = Road("town", 0, 900)
+    roadshow, before = Roadshow(road, CAMERA), Road("town", 0, 900).scene(1)
+    for border in road.borders[1:3]:
+        picture = roadshow.photograph(Truth(s=border + 0.1))
+    assert np.abs(picture.astype(int) - photograph(before, CAMERA, Truth(s=border + 0.1))).mean() < 0.5
+    assert np.ptp(before.splats.means[:, 0]) < 0.2 * np.ptp(road.path.waypoints.x)
+    assert len(before.splats) < 2 * len(generate_road("town", 0, 60).splats)
 
 
 def test_headlights_light_the_road_and_not_the_sky():
