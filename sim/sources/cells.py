@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -25,6 +26,10 @@ class CellError(ValueError):
 
 def numbers(cells: Sequence[str], doubtful: str = "") -> Floats:
     """NaN where a cell is empty. A lone mark is taken for a decimal one, unless it is among the `doubtful`."""
+    if "." not in doubtful:
+        with suppress(ValueError):  # the quick way, for a clean column
+            if not np.isinf(values := np.array(cells, float)).any():
+                return values
     cells = ["nan" if cell.casefold() in MISSING else cell.translate(SPACING) for cell in cells]
     thousands = _thousands_mark(cells, doubtful)
     values = np.empty(len(cells))

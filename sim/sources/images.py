@@ -54,6 +54,11 @@ class Still(NamedTuple):
 class StillsRoute(HeldRoute):
     """A recording whose pictures are files."""
 
+    _outside: set[Path]  # its files that lie outside its folder
+
+    def files(self) -> list[Path]:
+        return sorted({*super().files(), *self._outside})
+
     def _show(self, pictures: list[Path], times: Floats, tables: Piece) -> None:
         self._pictures, self._times = pictures, times
         self.seconds = float(times[-1] + (np.median(np.diff(times)) if len(times) > 1 else 1 / ASSUMED_FPS))
@@ -75,7 +80,8 @@ class ImagesRoute(StillsRoute):
         if listed := [path / name for name in TIME_FILES if (path / name).is_file()]:
             clock = times_of(pictures, listed[0])
             times = clock - clock[0]
-        track = read_track(track_for(path), speed, float(times[-1]))
+        file = track_for(path)
+        self._outside, track = {file} if file else set(), read_track(file, speed, float(times[-1]))
         self._show(pictures, times, track.piece(0.0, math.inf) if track else {})
 
 

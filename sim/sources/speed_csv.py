@@ -20,6 +20,7 @@ from splatpilot.sim.sources.tables import table
 
 MAX_ROWS = 1_000_000
 MAX_UNNAMED_SPEED = 60.0  # m/s: a larger speed without a unit is surely in another
+WITH_UNIT = re.compile(r"(.{0,30}\d)\s*([a-zA-Z/]+)")
 EPOCH = 1e9  # s: about today, counted from 1970
 
 
@@ -135,17 +136,17 @@ class _Sheet:
     def numbers(self, quantity: Quantity) -> tuple[Floats, bool]:
         """In SI units, and whether the header or the cells named a unit."""
         cells, unit = self._column(quantity)
-        split = [re.fullmatch(r"(.*\d)\s*([a-z/]+)", cell, re.IGNORECASE) if len(cell) < 40 else None for cell in cells]
-        units = [plain_name(match[2]) if match else unit for match in split]
-        bare = [
-            match[1] if match and own in quantity.units else cell
-            for cell, match, own in zip(cells, split, units, strict=True)
-        ]
+        if not any(cells):
+            return np.full(len(cells), np.nan), True
+        bare, units = list(cells), np.full(len(cells), unit, object)
+        for index, cell in enumerate(cells):
+            match = cell[-1:].isalpha() and WITH_UNIT.fullmatch(cell)
+            if match and plain_name(match[2]) in quantity.units:
+                bare[index], units[index] = match[1], plain_name(match[2])
         doubtful = quantity.doubtful + "." * (quantity.units.get(unit, 1.0) <= 1e-3)  # nobody writes 1.000 ms for 1
         with self._blaming(cells):
             values = numbers(bare, doubtful)
-        named = all(own for own, value in zip(units, values, strict=True) if np.isfinite(value))
-        return values * [quantity.units.get(own, 1.0) for own in units], named
+        return values * [quantity.units.get(own, 1.0) for own in units], all(units[np.isfinite(values)])
 
     def times(self, seconds: float) -> tuple[Floats, bool]:
         cells, _ = self._column(TIME)

@@ -40,6 +40,8 @@ class CanRoute(Route):
         self.path, self._blocks, self._lock = path, list[Block](), threading.Lock()
         self._store = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._store.close)
+        for _ in Unpacked(path):  # a bomb shows far sooner when it is only unpacked
+            pass
         source, lowest_bus, latest = Unpacked(path), 255, -math.inf
         for rows in _gathered(format.read(source)):
             first, last = rows["time"][[0, -1]].tolist()

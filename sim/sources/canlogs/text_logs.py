@@ -103,7 +103,7 @@ class Trc:
         if re.fullmatch("N,O,(T,)?(B,)?(I,d|d,I),(R,)?[lL],D", columns):
             cells = [TRC_CELLS[letter] for letter in columns.split(",")[:-1]]
             cells[1] += "" if "B" in columns else "()"
-            self._line = re.compile(f"(?m)^ *{' +'.join(cells)}((?: +[0-9A-F]{{2}})*) *$")
+            self._line = re.compile(f"(?m)^ *{' +'.join(cells)}( [ 0-9A-F]*|)$")
 
     def __call__(self, text: str) -> Table:
         lines = [line for line in text.split("\n") if line.strip()[:1] not in ("", ";")]
