@@ -185,7 +185,7 @@ def blf(content):
     [
         (lambda: blf(bytes(33 << 20)), "container that unpacks to more than 32 MB"),
         (lambda: blf(struct.pack("<4sHHLL32x", b"LOBJ", 32, 1, 0, 1)), "holds no CAN frames"),
-        (lambda: gzip.compress(b"(1.0) can0 001#\n") + gzip.compress(b" " * (1 << 20)) * 9999, "a line of more than"),
+        (lambda: b"(1.0) can0 001#\n" + b" " * (1 << 20), "a line of more than"),
         (
             lambda: (
                 gzip.compress(b"(1.0) can0 001#\n")
