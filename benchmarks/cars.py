@@ -62,7 +62,7 @@ class Trial:
 
 def drive(trial: Trial) -> dict[str, float]:
     rig = trial.rig()
-    levels = [level for level, _ in groupby(rig.run(trial.seconds).level)]
+    levels = [level for level, _ in groupby(rig.run(trial.seconds).alert_rank)]
     truth = rig.vehicle.truth
     return {
         "departures": truth.departures,

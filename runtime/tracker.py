@@ -14,6 +14,7 @@ WANDER = np.array([0.0, 0.5, 0.26, 0.012])
 OFFSET_NOISE, DRIFT_NOISE, HEADING_NOISE = 0.12, 0.2, 0.004  # m, m/s, rad
 NOISE_PERIOD = 0.05  # s between the pictures that they hold for
 USUAL_UNCERTAINTY, DOUBLING_UNCERTAINTY = 0.05, 0.3  # m: they double when the policy's own rises by the second
+USELESS = 0.4  # m of uncertainty, from which a picture teaches nothing that lasts
 
 SEEN = np.array([[1.0, 0, 0, 0], [0, 1, 0, 1]])  # a picture shows the offset, and the drift plus the bias
 
@@ -55,9 +56,11 @@ class Tracker:
         if abs(offset - self._state[0]) > JUMP:
             self.lose_place()
         doubt = 1 + (max(uncertainty, 0) - USUAL_UNCERTAINTY) / DOUBLING_UNCERTAINTY
-        noise = doubt * np.array([OFFSET_NOISE, DRIFT_NOISE + HEADING_NOISE * speed])
-        surprise = SEEN @ self._covariance @ SEEN.T + np.diag(noise**2 * NOISE_PERIOD / max(period, 1e-3))
-        gain = np.linalg.solve(surprise, SEEN @ self._covariance).T
+        deviations = doubt * np.array([OFFSET_NOISE, DRIFT_NOISE + HEADING_NOISE * speed])
+        noise = np.diag(deviations**2 * NOISE_PERIOD / max(period, 1e-3))
+        gain = np.linalg.solve(SEEN @ self._covariance @ SEEN.T + noise, SEEN @ self._covariance).T
+        gain[2:] *= uncertainty < USELESS
         self._state += gain @ ((offset, drift) - SEEN @ self._state)
         self._state[2:] = np.clip(self._state[2:], (-MAX_PULL, -MAX_BIAS), (MAX_PULL, MAX_BIAS))
-        self._covariance -= gain @ surprise @ gain.T
+        kept = np.eye(4) - gain @ SEEN
+        self._covariance = kept @ self._covariance @ kept.T + gain @ noise @ gain.T

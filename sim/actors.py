@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from splatpilot.calib.arrays import Floats
+from splatpilot.calib.arrays import Floats, between_columns
 from splatpilot.calib.camera import rotation, transform
 from splatpilot.sim.splats import Splats
 
@@ -23,7 +23,5 @@ class Actors:
     def poses(self, times: Floats) -> Floats:
         """[N, B, 4, 4] body-to-world matrices."""
         index = np.interp(times, self.times, np.arange(len(self.times)))
-        before = np.minimum(index.astype(int), len(self.times) - 2)
-        share = (index - before)[:, None]
-        states = (self.tracks[:, before] * (1 - share) + self.tracks[:, before + 1] * share).swapaxes(0, 1)
+        states = between_columns(self.tracks, index).swapaxes(0, 1)
         return transform(rotation(states[..., 3], states[..., 4], states[..., 5]), states[..., :3])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from splatpilot.calib.arrays import Floats
+from splatpilot.calib.arrays import Floats, between_columns
 from splatpilot.calib.camera import rotation, transform
 
 SEARCH_M = 15.0  # how far `locate` looks from its first guess
@@ -34,10 +34,7 @@ class HumanPath:
         self._index = np.arange(len(s), dtype=float)
 
     def at(self, s: ArrayLike) -> Waypoint:
-        index = np.interp(np.asarray(s, float), self.s, self._index)
-        before = np.minimum(index.astype(int), len(self.s) - 2)
-        share = index - before
-        return Waypoint(*(self._table[:, before] * (1 - share) + self._table[:, before + 1] * share))
+        return Waypoint(*between_columns(self._table, np.interp(np.asarray(s, float), self.s, self._index)))
 
     def distance_at(self, time: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.asarray(time, float), self.waypoints.time, self.s))

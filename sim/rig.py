@@ -23,7 +23,7 @@ from splatpilot.sim.true_policy import VIEW, TruePolicy
 
 FRAME_TICKS = 5
 CAMERA_AHEAD_M = 1.8
-COLUMNS = "steering,effort,cruise_on,offset,acceleration,level"
+ROW = [("steering", bool), ("effort", float), ("cruise_on", bool), ("offset", float), ("acceleration", float)]
 
 
 class Eyes(NamedTuple):
@@ -105,7 +105,7 @@ class Rig:
             rows.append(
                 (effort is not None, effort or 0.0, vehicle.ecus.cruise_on, *motion, self.command.alert.level.rank)
             )
-        return np.rec.fromrecords(rows, names=COLUMNS)
+        return np.rec.fromrecords(rows, [*ROW, ("alert_rank", int)])
 
     def _show(self, truth: Truth) -> None:
         if self._eyes is None:

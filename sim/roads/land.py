@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from splatpilot.calib.arrays import Floats, Mask
+from splatpilot.calib.arrays import Floats, Mask, between_columns
 from splatpilot.sim.roads.alignment import BEHIND, STEP, Alignment
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.roads.layout import Layout
@@ -66,7 +66,4 @@ class Land:
         return room
 
     def _at(self, s: Floats) -> Floats:
-        index = np.clip((s + BEHIND) / STEP, 0, len(self.alignment.s) - 1.001)
-        before = index.astype(int)
-        low = self._table.take(before, axis=1)
-        return np.asarray(low + (self._table.take(before + 1, axis=1) - low) * (index - before))
+        return between_columns(self._table, np.clip((s + BEHIND) / STEP, 0, len(self.alignment.s) - 1.001))

@@ -92,6 +92,13 @@ def test_crossing_into_another_lane_teaches_nothing():
     assert correction == pytest.approx((2 * OMEGA + OMEGA**2 * 0.025) * 0.6, abs=0.01)  # half a period on
 
 
+def test_a_covered_lens_teaches_nothing():
+    corrector = Corrector(1, 0.2)
+    for t in np.arange(0, 20, 0.05):
+        corrector.step(Sighting(t, 0.3, 0.4, 25.0, 0.48, acceleration=0.5), False)
+    assert corrector.step(sighting(20.0, 0.0), False) == pytest.approx(0, abs=1e-4)
+
+
 def test_one_stray_picture_counts_for_little_and_for_less_if_the_policy_doubts_it():
     def answer(uncertainty):
         corrector = Corrector(1, 0.2)
