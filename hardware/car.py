@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from opendbc.car import DT_CTRL, structs
@@ -18,6 +19,7 @@ from splatpilot.hardware.platforms import Equipment, car_params, standing_of
 carlog.setLevel(logging.ERROR)  # it warns of every message not yet seen, which `can_valid` already says
 
 LISTEN_TICKS = 100  # with traffic, before we know how this car is equipped
+DRIVE = structs.CarState.GearShifter.drive
 STANDSTILL = 0.3  # m/s
 TOUCH = 0.5  # the share of a push that shows a hand on the wheel
 PUSH = {  # the driver's torque, in each make's own units, from which opendbc says that the driver steers
@@ -84,7 +86,8 @@ class Car:
             self._listen(frames, now)
         state = self._interface.update([(round(now * 1e9), frames)])
         speed, angle = state.vEgo, math.radians(state.steeringAngleDeg)
-        self._push = state.steeringPressed * (1 if state.steeringTorque > 0 else -1)
+        pressed, torque, gear = state.steeringPressed, state.steeringTorque, state.gearShifter
+        self._push = pressed * (1 if torque > 0 else -1)
         return CarState(
             speed=speed,
             steering_angle=angle,
@@ -96,14 +99,14 @@ class Car:
             braking=state.brakePressed or state.regenBraking,
             driver_push=self._push,
             steering_fault=self._unsupported or _steering_refuses(state),
-            in_drive=state.gearShifter == "drive" or state.gearShifter in self._interface.DRIVABLE_GEARS,
+            in_drive=gear.raw == DRIVE or gear in self._interface.DRIVABLE_GEARS,
             door_open=state.doorOpen,
             belt_off=state.seatbeltUnlatched,
             too_slow=speed < max(self._interface.CP.minSteerSpeed, STANDSTILL),
             blinker=state.leftBlinker - state.rightBlinker,
             blind_left=state.leftBlindspot,
             blind_right=state.rightBlindspot,
-            hands_on=state.steeringPressed or abs(state.steeringTorque) > self._touch,
+            hands_on=pressed or abs(torque) > self._touch,
             acceleration=self._sideslip.acceleration,
         )
 
@@ -113,15 +116,10 @@ class Car:
         """This tick's frames. An effort of None lets go of the wheel; `ready` and `alarm` show on the cluster."""
         if not self._may_steer:
             return ()
-        control = structs.CarControl()
-        control.enabled = control.hudControl.lanesVisible = effort is not None
-        control.hudControl.leftLaneVisible = control.hudControl.rightLaneVisible = ready
-        control.hudControl.visualAlert = "steerRequired" if alarm else "none"
-        control.cruiseControl.cancel = cancel
-
+        enabled, effort = effort is not None, self._give_way(effort)
+        control = _control(enabled, effort is not None, ready, cancel, alarm).as_builder()
         field, scale = ACTUATORS[self.handling.control]
-        if (effort := self._give_way(effort)) is not None:
-            control.latActive = True
+        if effort is not None:
             setattr(control.actuators, field, float(effort * scale))
         applied, frames = self._interface.apply(control.as_reader(), round(now * 1e9))
         self._effort = getattr(applied, field) / scale
@@ -161,6 +159,17 @@ ACTUATORS = {  # opendbc's field for each kind of effort, and its value for an e
     Control.angle: ("steeringAngleDeg", math.degrees(1)),
     Control.curvature: ("curvature", -1.0),
 }
+
+
+@cache
+def _control(enabled: bool, steering: bool, ready: bool, cancel: bool, alarm: bool) -> Any:
+    """All but the effort. Copying this is several times quicker than setting its fields in each tick."""
+    control = structs.CarControl(enabled=enabled, latActive=steering)
+    control.hudControl.lanesVisible = enabled
+    control.hudControl.leftLaneVisible = control.hudControl.rightLaneVisible = ready
+    control.hudControl.visualAlert = "steerRequired" if alarm else "none"
+    control.cruiseControl.cancel = cancel
+    return control.as_reader()
 
 
 def _push(params: Any) -> float:
