@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3.12 python3.11 python3; do \
 BIN := .venv/bin
 NOW := $(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: drive test lint model bench setup
+.PHONY: drive test lint model regression-route bench setup
 
 drive: .venv/has-runtime
 	$(BIN)/splatpilot drive --sim --seconds 60 --out out/drive-$(NOW)
@@ -20,6 +20,9 @@ lint: .venv/has-all
 
 model: .venv/has-all
 	$(BIN)/splatpilot train --out out/model
+
+regression-route: .venv/has-all
+	$(BIN)/python tests/routes/record.py
 
 bench: .venv/has-all
 	for script in benchmarks/*.py; do $(BIN)/python $$script || exit; done

@@ -33,7 +33,8 @@ def encode(message: Message) -> bytes:
 
 def encode_record(record: Any) -> bytes:
     """Any named tuple that the schema has a struct for."""
-    return _in_one_piece(getattr(SCHEMA, type(record).__name__).new_message(**_codec(type(record)).pack(record)))
+    kind: Any = type(record)
+    return _in_one_piece(getattr(SCHEMA, kind.__name__).new_message(**_codec(kind).pack(record)))
 
 
 def decode(data: bytes) -> Message:

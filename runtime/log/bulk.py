@@ -37,7 +37,7 @@ class Structs:
     @classmethod
     def roots(cls, buffer: bytes, name: str, most: int) -> Self:
         """Of messages that lie end to end, each in one segment."""
-        halves, starts, at = memoryview(buffer).cast("I"), [], 0
+        halves, starts, at = memoryview(buffer).cast("I"), list[int](), 0
         while at < len(halves):
             if halves[at] or len(starts) == most:
                 raise ValueError("its messages are too many, or in pieces")
@@ -59,7 +59,7 @@ class Structs:
     def numbers(self, field: str) -> NDArray[Any]:
         offset, kind = _slot(self.name, field)
         if kind == "bool":
-            return (self._data(np.dtype("u1"), offset // 8) >> offset % 8 & 1).astype(bool)
+            return np.asarray(self._data(np.dtype("u1"), offset // 8) >> offset % 8 & 1, bool)
         return self._data(np.dtype("uint16" if kind == "enum" else kind), offset)
 
     def struct(self, field: str, name: str) -> "Structs":

@@ -1,5 +1,6 @@
 """What each segment says of the route that it belongs to."""
 
+import hashlib
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -38,7 +39,9 @@ class Setup(Record, frozen=True):
 
     def settings(self, **others: Any) -> Settings:
         """These can make nodes, but open no device."""
-        devices = dict.fromkeys(("open_camera", "open_bus", "open_speaker", "read_temperature"), _no_device)
+        devices: dict[str, Any] = dict.fromkeys(
+            ("open_camera", "open_bus", "open_speaker", "read_temperature"), _no_device
+        )
         return Settings(**(dict(self) | devices | others))
 
 
@@ -64,6 +67,11 @@ class Header(Record, frozen=True):
             policy_class=getattr(settings.open_policy, "__name__", "Policy"),
             **others,
         )
+
+
+def model_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_plain_file(path: Path) -> bool:

@@ -118,9 +118,7 @@ class Recorder:
         self._sweep_at = now + SWEEP_S
         self._quota = self._quota or Quota(self._log.route, self._log.quota_bytes)
         if self._sweep is None or self._sweep.done():
-            last, self._sweep = self._sweep, self._sweeper.submit(self._quota.sweep)
-            if last:
-                last.result()
+            self._sweep = self._sweeper.submit(self._quota.sweep)  # should it fail, the reserve still holds
         if not self._quota.has_room():
             raise OSError(errno.ENOSPC, DISK_FULL)
 

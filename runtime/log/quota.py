@@ -61,12 +61,15 @@ class Quota:
         writing = held.get(self._route, [])[-1:]
         for segment in sorted(segments, key=lambda segment: segment.precious):
             if segment not in writing and (over > 0 or (short > 0 and not segment.precious)):
-                freed = self._delete(segment)
-                over, short = over - freed, short - freed
+                with suppress(OSError):  # its owner may have locked it
+                    freed = self._delete(segment)
+                    over, short = over - freed, short - freed
 
     def _segments(self, route: Path) -> list[Held]:
         """What led up to a precious moment is precious too, so the segment before is kept with it."""
-        folders = layout.segment_folders(route)
+        folders = []
+        with suppress(OSError):
+            folders = layout.segment_folders(route)
         for folder in folders:
             if folder not in self._known or (route == self._route and folder in folders[-3:]):
                 self._known[folder] = self._inspect(folder)
@@ -85,6 +88,8 @@ class Quota:
     def _delete(self, segment: Held) -> int:
         """A file that someone else has put there stays, and so does its folder."""
         route, freed = segment.folder.parent, segment.size
+        if not self._inspect(segment.folder):  # it has been replaced since it was first seen
+            return 0
         for name in (layout.VIDEO, layout.LOG):
             (segment.folder / name).unlink(missing_ok=True)
         del self._known[segment.folder]

@@ -1,4 +1,4 @@
-"""Reads one segment of a route. What follows a cut or a damaged place is left out, and `truncated` says so."""
+"""Reads one segment of a route. A block that is cut or fails its checksum is left out, and `truncated` says so."""
 
 import json
 import math
@@ -75,19 +75,12 @@ class Segment:
             for index, at in list(self._indexes()):
                 if index.stop < start or index.start >= stop:
                     continue
-                plain = {}
-                for topic, chunk in zip(index.topics, index.chunks, strict=True):
-                    if topic in topics:
-                        stored = os.pread(file.fileno(), chunk.stored, at)
-                        try:
-                            if zstandard.frame_content_size(stored) != chunk.size:
-                                raise InputError(f"{self.log} is damaged: a block is not the size that it claims")
-                            plain[topic] = decompressor.decompress(stored)
-                        except zstandard.ZstdError:
-                            self.truncated = True
-                            return
-                    at += chunk.stored
-                yield Block(index, plain)
+                try:
+                    plain = dict(self._unpack(file, index, at, topics, decompressor))
+                except zstandard.ZstdError:
+                    self.truncated = True
+                else:
+                    yield Block(index, plain)
 
     def messages(self, topics: Collection[str], start: float = -math.inf, stop: float = math.inf) -> Iterator[Message]:
         """In order of publication, by whole blocks: so some lie up to half a second outside `start` and `stop`."""
@@ -111,6 +104,17 @@ class Segment:
             yield
         except DAMAGE as error:
             raise InputError(f"{self.log} is damaged: {error}") from error
+
+    def _unpack(
+        self, file: BinaryIO, index: Index, at: int, topics: Collection[str], decompressor: zstandard.ZstdDecompressor
+    ) -> Iterator[tuple[str, bytes]]:
+        for topic, chunk in zip(index.topics, index.chunks, strict=True):
+            if topic in topics:
+                stored = os.pread(file.fileno(), chunk.stored, at)
+                if zstandard.frame_content_size(stored) != chunk.size:
+                    raise InputError(f"{self.log} is damaged: a block is not the size that it claims")
+                yield topic, decompressor.decompress(stored)
+            at += chunk.stored
 
     def _closing_summary(self) -> Summary | None:
         with self.log.open("rb") as file:

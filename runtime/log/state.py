@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from enum import Enum
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -171,7 +170,6 @@ def _same(now: Tree, new: Tree) -> bool:
     return now is new or repr(now) == repr(new)  # which tells 0 from -0.0, and takes NaN for itself
 
 
-@cache
 def _name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 

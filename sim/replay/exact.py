@@ -1,5 +1,6 @@
 """Replays one of our own drives exactly: the recorded schedule, with every output recomputed."""
 
+import gc
 import heapq
 import math
 import multiprocessing
@@ -11,13 +12,12 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from splatpilot.calib.errors import InputError
 from splatpilot.runtime.log.header import Setup
 from splatpilot.runtime.log.writer import RouteWriter
-from splatpilot.runtime.messages import MEMORY_S, TOPICS, Memory, Message
+from splatpilot.runtime.messages import MEMORY_S, TOPICS, Frame, Memory, Message
 from splatpilot.runtime.policy import Policy
 from splatpilot.runtime.realtime import NODES
 from splatpilot.runtime.repeater import Repeater
@@ -48,6 +48,7 @@ class Tally:
     first_difference: dict[str, object] | None = None
     gap: str | None = None
     misfit: bool = False  # the nodes' recorded state does not fit today's code
+    truncated: bool = False
 
     def add(self, later: "Tally") -> None:
         self.frames += later.frames
@@ -55,6 +56,7 @@ class Tally:
         self.differing += later.differing
         self.first_difference = self.first_difference or later.first_difference
         self.gap, self.misfit = self.gap or later.gap, self.misfit or later.misfit
+        self.truncated |= later.truncated
 
 
 @dataclass
@@ -108,7 +110,7 @@ class ExactReplay:
                 continue
             tally.frames += topic == "plan"
             if message is None:
-                if repeater.gap or moment > MEMORY_S + SLACK_S:  # a route may begin between two memories
+                if moment > MEMORY_S + SLACK_S:  # a route may begin between two memories
                     tally.gap = tally.gap or f"at {moment:.2f} s it lacks {repeater.gap or 'the state of its nodes'}"
             elif topic in outputs:
                 tally.checked += 1
@@ -118,7 +120,7 @@ class ExactReplay:
             elif everything and topic in MEMORIES:
                 message = repeater.remember(recorded)
             yield message or recorded
-        tally.misfit |= repeater.misfit
+        tally.misfit, tally.truncated = repeater.misfit, self.route.truncated
 
     def run(
         self, start: float = 0.0, stop: float = math.inf, out: Path | None = None, progress: Progress = lambda *_: None
@@ -147,7 +149,7 @@ class ExactReplay:
             "first_difference": tally.first_difference,
             "gap": tally.gap,
             "state_fits": not tally.misfit,
-            "truncated": self.route.truncated,
+            "truncated": tally.truncated,
         }
 
     def _lead_in(self, start: float) -> float:
@@ -172,12 +174,13 @@ class ExactReplay:
         alone = multiprocessing.parent_process() is None and self.provider == "cpu"
         if min(cores, count) < 2 or self.model or self.changes or not alone:
             return False
-        edges = [*np.linspace(start, start + seconds, count, endpoint=False).tolist(), stop]
+        inner = (start + seconds * number / count for number in range(1, count))
+        edges = [start, *(round(edge / MEMORY_S) * MEMORY_S + SLACK_S for edge in inner), stop]  # just after memories
         _REPLAYS[id(self)] = self
         try:
             with worker_pool("fork") as pool:
                 for done, piece in enumerate(pool.map(partial(_check, id(self)), pairwise(edges)), 1):
-                    if piece.differing or piece.misfit or piece.gap:
+                    if piece.differing or piece.misfit:
                         return False
                     tally.add(piece)
                     progress(seconds * done / count, seconds)
@@ -189,13 +192,13 @@ class ExactReplay:
         route = self.route
         header = route.header.model_copy(update={"setup": self.setup, "owner": ""})
         with RouteWriter(out, header, self.policy.path if self.policy else None) as writer:
-            shots = route.frames(start, stop)
-            for item in heapq.merge(messages, shots, key=lambda it: it.time - route.origin * isinstance(it, Message)):
-                if isinstance(item, Message):
-                    writer.write(item)
-                else:
-                    writer.write_picture(item.rgb(), item.time + route.origin)
-                    progress(item.time - start, min(stop, route.seconds) - start)
+            frames = (
+                Message("frame", Frame(shot.rgb()), shot.time + route.origin, 0) for shot in route.frames(start, stop)
+            )
+            for message in heapq.merge(messages, frames, key=lambda message: message.time):
+                writer.write(message)
+                if message.topic == "health":
+                    progress(message.time - route.origin - start, min(stop, route.seconds) - start)
 
 
 def replay_exactly(
@@ -215,6 +218,7 @@ _REPLAYS: dict[int, ExactReplay] = {}  # forked workers find theirs here, with i
 
 
 def _check(replay: int, span: tuple[float, float]) -> Tally:
+    gc.freeze()  # or the collector would touch, and so copy, every page shared with the parent
     tally = Tally()
     for _ in _REPLAYS[replay].messages(*span, tally, everything=False):
         if tally.differing:

@@ -1,6 +1,5 @@
 """Our own routes: a whole one, or one of its segments."""
 
-import hashlib
 import heapq
 import math
 from collections.abc import Callable, Collection, Iterator
@@ -11,7 +10,7 @@ import numpy as np
 
 from splatpilot.calib.errors import InputError
 from splatpilot.runtime.log import layout, tables, video
-from splatpilot.runtime.log.header import Header, is_plain_file
+from splatpilot.runtime.log.header import Header, is_plain_file, model_hash
 from splatpilot.runtime.log.segment import Block, Segment
 from splatpilot.runtime.log.writer import RouteWriter
 from splatpilot.runtime.messages import TOPICS, Message
@@ -63,10 +62,12 @@ class OwnRoute(Route):
     def model(self) -> Path:
         """The file that drove: the route's own copy, or the bundled policy if that is the same."""
         for path in (self._all[0].folder.absolute().parent / layout.MODEL, BUNDLED):
-            if is_plain_file(path) and path.stat().st_size <= MAX_BYTES:
-                with path.open("rb") as file:
-                    if hashlib.file_digest(file, "sha256").hexdigest() == self.header.model_sha256:
-                        return path
+            if (
+                is_plain_file(path)
+                and path.stat().st_size <= MAX_BYTES
+                and model_hash(path) == self.header.model_sha256
+            ):
+                return path
         raise InputError(f"{self.path} lacks the model that drove it: name one with --model")
 
     def pieces(self, topics: Collection[str], start: float = 0.0, stop: float = math.inf) -> Iterator[dict[str, Table]]:
@@ -149,7 +150,7 @@ def save(
     topics = source.topics if topics is None else topics
     camera = source.camera if "frame" in topics else None
 
-    def slices() -> Iterator[tuple[float, str, Table]]:
+    def slices() -> Iterator[tuple[float, str, Table | Shot]]:
         for piece in source.pieces([topic for topic in topics if topic != "frame"], start, stop):
             parts = [
                 (float(part["time"][0]), topic, part)
@@ -159,6 +160,7 @@ def save(
             ]
             yield from sorted(parts, key=lambda part: part[0])
 
+    shots: Iterator[tuple[float, str, Table | Shot]]
     shots = ((shot.time, "frame", shot) for shot in (source.frames(start, stop) if camera else ()))
     with RouteWriter(
         path, Header(car=source.car, camera=camera, mount_known=source.mount_known), origin=start
