@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from made_route import can_table
+from array_route import can_table
 from opendbc.can.parser import get_raw_value
 
 from splatpilot.sim.logs.dbc import decode, decoded, messages_on

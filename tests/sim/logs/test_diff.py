@@ -3,9 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
+from array_route import ArrayRoute, can_table, drive_tables, table
 from hypothesis import given
 from hypothesis import strategies as st
-from made_route import MadeRoute, can_table, drive_tables, table
 from opendbc.can import CANPacker
 
 from splatpilot import InputError
@@ -24,7 +24,7 @@ def changed(topic, column, rows, value):
 
 
 def differences(tables, rules=None, base=DRIVE, **options):
-    found = diff(MadeRoute(3, "TOYOTA_RAV4", **base), MadeRoute(7, **tables), rules, **options).differences
+    found = diff(ArrayRoute(3, "TOYOTA_RAV4", **base), ArrayRoute(7, **tables), rules, **options).differences
     return {one.signal if one.kind == "values" else f"{one.signal} {one.kind}": one for one in found}
 
 
@@ -57,7 +57,7 @@ def test_text_flags_topics_columns_and_pictures_all_count():
     other = {**DRIVE, "bookmark": table([6.0], why=["x"]), "gps": table([1.0], speed=[2.0])}
     del other["plan"]
     assert list(differences(other)) == ["plan only in A", "gps only in B", "bookmark.why only in B"]
-    grey, greyer, bright = (MadeRoute(shade=shade, frame=table([0, 1])) for shade in (90, 91, 120))
+    grey, greyer, bright = (ArrayRoute(shade=shade, frame=table([0, 1])) for shade in (90, 91, 120))
     assert diff(grey, greyer, EXACT).same
     assert [one.largest for one in diff(grey, bright).differences] == [30]
 
@@ -67,7 +67,7 @@ def test_just_the_missing_frames_are_found_wherever_pieces_end(piece_a, piece_b,
     frames = can_table([(1 + row // 3 / 10, 0, row % 3, bytes([row % 251])) for row in range(300)])
     others = np.delete(frames, list(lost))
     others["time"] += shift
-    found = diff(MadeRoute(piece_a, can=frames), MadeRoute(piece_b, can=others)).differences
+    found = diff(ArrayRoute(piece_a, can=frames), ArrayRoute(piece_b, can=others)).differences
     expected = [("only in A", len(lost), frames["time"][min(lost)])] if lost else []
     assert [(one.kind, one.rows, one.start) for one in found] == expected
 

@@ -6,7 +6,7 @@ import can
 import cv2
 import numpy as np
 import pytest
-from made_route import MadeRoute, can_table, drive_tables, table
+from array_route import ArrayRoute, can_table, drive_tables, table
 from mcap.reader import make_reader
 
 from splatpilot import InputError
@@ -41,7 +41,7 @@ def messages_of(path):
 
 def frames_kept(tmp_path, frames, car=None, selection=None):
     """The addresses that an export keeps, besides one that is harmless."""
-    route = MadeRoute(1, car, can=can_table([*frames, (5, 0, 0x25, bytes(8))]))
+    route = ArrayRoute(1, car, can=can_table([*frames, (5, 0, 0x25, bytes(8))]))
     out = tmp_path / f"{len(list(tmp_path.iterdir()))}.log"
     export(route, out, selection)
     return [message.arbitration_id for message in can.LogReader(out)][:-1]
@@ -59,7 +59,7 @@ def iso_tp(address, payload, prefix=b""):
 def test_mcap_holds_signals_decoded_can_pictures_and_events(tmp_path):
     plans = DRIVE["plan"].copy()
     plans["offset"][140] = np.nan
-    export(MadeRoute(car="TOYOTA_RAV4", **DRIVE | {"plan": plans}), tmp_path / "a.mcap", Selection(Span(7, 7.5)))
+    export(ArrayRoute(car="TOYOTA_RAV4", **DRIVE | {"plan": plans}), tmp_path / "a.mcap", Selection(Span(7, 7.5)))
     topics = messages_of(tmp_path / "a.mcap")
     assert [len(topics[name]) for name in ("/car_state", "/can", "/camera")] == [50, 50, 10]
     assert topics["/can"][1][1:] == (
@@ -75,7 +75,7 @@ def test_mcap_holds_signals_decoded_can_pictures_and_events(tmp_path):
 
 
 def test_csv_is_one_topic_or_a_folder_of_all(tmp_path):
-    route = MadeRoute(3, "TOYOTA_RAV4", **DRIVE)
+    route = ArrayRoute(3, "TOYOTA_RAV4", **DRIVE)
     export(route, tmp_path / "a.csv")
     assert [float(row["steering_angle"]) for row in rows_of(tmp_path / "a.csv")] == DRIVE["car_state"][
         "steering_angle"
@@ -91,7 +91,7 @@ def test_csv_is_one_topic_or_a_folder_of_all(tmp_path):
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     words = ["=1+1", "@SUM(A1)", "-2", "\t=3", "1/2", 'Said "stop",\nthen', ""]
-    route = MadeRoute(command=table(range(7), alert_what=words), can=can_table([(0, 0, 0x2E4, b"\x00\x1e\x10")]))
+    route = ArrayRoute(command=table(range(7), alert_what=words), can=can_table([(0, 0, 0x2E4, b"\x00\x1e\x10")]))
     export(route, tmp_path / "out")
     assert [row["alert_what"] for row in rows_of(tmp_path / "out/command.csv")] == [
         f"'{one}" for one in words[:5]
@@ -101,7 +101,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 def test_python_can_reads_a_candump_back(tmp_path):
     frames = [(0.5, 0, 0x25, b"\1\0"), (0.75, 2, 0x1234567, b""), (1.25, 1, 0x50, bytes(range(24)))]
-    export(MadeRoute(can=can_table(frames), sendcan=can_table([(1, 0, 0x2E4, b"\7")])), tmp_path / "a.log")
+    export(ArrayRoute(can=can_table(frames), sendcan=can_table([(1, 0, 0x2E4, b"\7")])), tmp_path / "a.log")
     read = [
         (one.timestamp, int(one.channel[3:]), one.arbitration_id, one.data) for one in can.LogReader(tmp_path / "a.log")
     ]
@@ -109,7 +109,7 @@ def test_python_can_reads_a_candump_back(tmp_path):
 
 
 def test_the_video_shows_the_plan_and_the_alert(tmp_path):
-    export(MadeRoute(**DRIVE), tmp_path / "a.mp4", Selection(Span(6.5, 7.5)))
+    export(ArrayRoute(**DRIVE), tmp_path / "a.mp4", Selection(Span(6.5, 7.5)))
     with VideoReader(tmp_path / "a.mp4") as video:
         times, pictures = zip(*((frame.time, frame.rgb().astype(int)) for frame in video.frames()), strict=True)
     assert times == pytest.approx(np.arange(20) / 20)
@@ -120,7 +120,7 @@ def test_the_video_shows_the_plan_and_the_alert(tmp_path):
 
 def test_position_is_left_out_unless_asked_for(tmp_path):
     gps = table([1], latitude_deg=[48.137154], longitude_deg=[11.576124], altitude=[520.0], speed=[3.0])
-    route = MadeRoute(gps=gps, pose=table([1], matrix=[np.eye(4)]), car_state=DRIVE["car_state"][:200])
+    route = ArrayRoute(gps=gps, pose=table([1], matrix=[np.eye(4)]), car_state=DRIVE["car_state"][:200])
     assert export(route, tmp_path / "a.mcap")["left_out"] == {"gps": 1, "pose": 1}
     assert list(messages_of(tmp_path / "a.mcap")) == ["/car_state"]
     export(route, tmp_path / "a")
@@ -165,7 +165,7 @@ def test_other_can_frames_stay(tmp_path):
 
 
 def test_an_export_is_whole_or_absent_and_overwrites_nothing(tmp_path):
-    class Damaged(MadeRoute):
+    class Damaged(ArrayRoute):
         def pieces(self, topics, *span):
             yield next(super().pieces(topics, *span))
             if "car_state" in topics:
@@ -178,7 +178,7 @@ def test_an_export_is_whole_or_absent_and_overwrites_nothing(tmp_path):
     (tmp_path / "mine.csv").write_text("mine")
     for out in tmp_path / "mine.csv", tmp_path:
         with pytest.raises(InputError, match="exists already"):
-            export(MadeRoute(**DRIVE), out)
+            export(ArrayRoute(**DRIVE), out)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
@@ -198,7 +198,7 @@ def test_an_export_is_whole_or_absent_and_overwrites_nothing(tmp_path):
 def test_what_cannot_be_exported_is_named(tmp_path, monkeypatch, name, selection, cause):
     monkeypatch.setattr(output, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=cause):
-        export(MadeRoute(car_state=DRIVE["car_state"], command=DRIVE["command"]), tmp_path / name, selection)
+        export(ArrayRoute(car_state=DRIVE["car_state"], command=DRIVE["command"]), tmp_path / name, selection)
     assert not list(tmp_path.iterdir())
 
 

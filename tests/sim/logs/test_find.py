@@ -3,9 +3,9 @@ import shlex
 
 import numpy as np
 import pytest
+from array_route import ArrayRoute, drive_tables, table
 from hypothesis import given
 from hypothesis import strategies as st
-from made_route import MadeRoute, drive_tables, table
 
 from splatpilot import InputError
 from splatpilot.sim.logs.condition import Condition
@@ -21,7 +21,7 @@ VALUES = {
 
 
 def hits(piece_s=3, tables=DRIVE, **query):
-    found, _ = search(MadeRoute(piece_s, "TOYOTA_RAV4", **tables), Query(**query))
+    found, _ = search(ArrayRoute(piece_s, "TOYOTA_RAV4", **tables), Query(**query))
     return [(round(hit.start, 1), round(hit.stop, 1)) for hit in found]
 
 
@@ -91,7 +91,7 @@ def test_a_slow_signal_gives_one_stretch():
 
 def test_a_folder_is_searched_past_what_cannot_be_read(splatpilot, tmp_path):
     name = "drives/it's $(mine)"
-    import_route(MadeRoute(**DRIVE), tmp_path / name)
+    import_route(ArrayRoute(**DRIVE), tmp_path / name)
     (tmp_path / "drives/bad.mp4").write_text("no video")
     (tmp_path / "drives/bus.log").write_text("(1.0) can0 123#00\n")
     found = json.loads(splatpilot("log", "find", "drives", "--where", "braking", "--json").stdout)

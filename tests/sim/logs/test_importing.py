@@ -1,5 +1,5 @@
 import pytest
-from made_route import MadeRoute, drive_tables
+from array_route import ArrayRoute, drive_tables
 
 from splatpilot import InputError
 from splatpilot.sim.logs.diff import Rules, diff
@@ -9,7 +9,7 @@ from splatpilot.sim.sources import open_route
 
 
 def test_an_imported_route_holds_exactly_what_its_source_did(tmp_path):
-    source = MadeRoute(3, "TOYOTA_RAV4", **drive_tables())
+    source = ArrayRoute(3, "TOYOTA_RAV4", **drive_tables())
     import_route(source, tmp_path / "route")
     route = open_route(tmp_path / "route")
     assert (route.kind, route.car, route.truncated) == ("splatpilot", "TOYOTA_RAV4", False)
@@ -26,5 +26,5 @@ def test_pictures_survive_an_import(shared_data, tmp_path):
 
 def test_an_empty_span_leaves_nothing_behind(tmp_path):
     with pytest.raises(InputError, match="nothing to import"):
-        import_route(MadeRoute(**drive_tables()), tmp_path / "route", Span(1.002, 1.003))
+        import_route(ArrayRoute(**drive_tables()), tmp_path / "route", Span(1.002, 1.003))
     assert not list(tmp_path.iterdir())

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from array_route import ArrayRoute, drive_tables, table
 from hypothesis import given
 from hypothesis import strategies as st
-from made_route import MadeRoute, drive_tables, table
 
 from splatpilot.cli.log import EventKind
 from splatpilot.cli.log_text import print_events
@@ -27,7 +27,7 @@ def without(tables, start, stop):
 
 @given(st.floats(0.3, 12))
 def test_events_and_distance_do_not_depend_on_where_pieces_end(piece_s):
-    summary = summarise(MadeRoute(piece_s, **DRIVE))
+    summary = summarise(ArrayRoute(piece_s, **DRIVE))
     assert rounded(summary.events) == [
         ("engagement", 1, 4, ""),
         ("override", 2, 2.5, ""),
@@ -42,7 +42,7 @@ def test_events_and_distance_do_not_depend_on_where_pieces_end(piece_s):
 
 
 def test_a_gap_adds_no_distance_and_no_engaged_time():
-    summary = summarise(MadeRoute(2, **without(DRIVE, 5.5, 7.5)))
+    summary = summarise(ArrayRoute(2, **without(DRIVE, 5.5, 7.5)))
     assert summary.distance == pytest.approx(20 * (9.99 - 2.01))
     assert rounded(summary.events)[3:] == [
         ("engagement", 5, 5.49, ""),
@@ -55,30 +55,30 @@ def test_a_gap_adds_no_distance_and_no_engaged_time():
 
 def test_a_recording_that_ends_engaged_has_no_disengagement_and_a_camera_that_stops_leaves_a_gap():
     tables = without(DRIVE, 3.5, 10) | {"frame": DRIVE["frame"][:21]}
-    events = rounded(events_in(MadeRoute(**tables)))
+    events = rounded(events_in(ArrayRoute(**tables)))
     assert events == [("gap", 1, 3.49, "No frame"), ("engagement", 1, 3.49, ""), ("override", 2, 2.5, "")]
 
 
 def test_the_car_process_has_alarms_of_its_own():
     times = np.arange(30) / 10
     alarms = table(times, alarm_what=np.where(times >= 2, "Assist has stopped", ""), alarm_level="alarm")
-    assert events_in(MadeRoute(1, steering=alarms)) == [Event("alert", 2, 2.9, "Assist has stopped", "alarm")]
+    assert events_in(ArrayRoute(1, steering=alarms)) == [Event("alert", 2, 2.9, "Assist has stopped", "alarm")]
 
 
 def test_distance_is_known_only_from_what_was_measured():
     times = np.arange(0, 101, 10.0)
-    assert summarise(MadeRoute(frame=table(times))).distance is None
-    assert summarise(MadeRoute(car_state=table(times, speed=np.nan))).distance is None
-    assert summarise(MadeRoute(car_state=table(times, speed=0.0))).distance == 0
-    assert summarise(MadeRoute(gps=table(times, speed=3.0))).distance == 300
-    assert summarise(MadeRoute(car_state=table(times, speed=3.0, can_valid=times <= 50))).distance == 150
+    assert summarise(ArrayRoute(frame=table(times))).distance is None
+    assert summarise(ArrayRoute(car_state=table(times, speed=np.nan))).distance is None
+    assert summarise(ArrayRoute(car_state=table(times, speed=0.0))).distance == 0
+    assert summarise(ArrayRoute(gps=table(times, speed=3.0))).distance == 300
+    assert summarise(ArrayRoute(car_state=table(times, speed=3.0, can_valid=times <= 50))).distance == 150
     poses = np.tile(np.eye(4), (len(times), 1, 1))
     poses[:, :2, 3] = np.outer(times, [3, 4])
-    assert summarise(MadeRoute(pose=table(times, matrix=poses))).distance == 500
+    assert summarise(ArrayRoute(pose=table(times, matrix=poses))).distance == 500
 
 
 def test_signals_include_decoded_can():
-    signals = signals_of(MadeRoute(car="TOYOTA_RAV4", **DRIVE))
+    signals = signals_of(ArrayRoute(car="TOYOTA_RAV4", **DRIVE))
     assert "STEER_ANGLE" in signals["can0.STEER_ANGLE_SENSOR"]
     assert "path_8_1" in signals["plan"]
 

@@ -5,14 +5,14 @@ import sys
 from collections import Counter
 
 import pytest
-from made_route import MadeRoute, can_table, drive_tables
+from array_route import ArrayRoute, can_table, drive_tables
 
 from splatpilot import InputError
 from splatpilot.sim.logs.tables import Span
 from splatpilot.sim.logs.view import around, view, viewer
 from splatpilot.sim.logs.view.viewer import private_home
 
-ROUTE = MadeRoute(1, "TOYOTA_RAV4", **drive_tables())
+ROUTE = ArrayRoute(1, "TOYOTA_RAV4", **drive_tables())
 
 
 def test_a_recording_holds_everything_on_one_timeline_with_a_layout(tmp_path):
@@ -35,7 +35,7 @@ def test_a_recording_holds_everything_on_one_timeline_with_a_layout(tmp_path):
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_file_has_the_vin_only_if_asked(tmp_path, private):
-    route = MadeRoute(car="TOYOTA_RAV4", can=can_table([(1, 0, 0x580, b"1HGCM826"), (1, 0, 0x25, bytes(8))]))
+    route = ArrayRoute(car="TOYOTA_RAV4", can=can_table([(1, 0, 0x580, b"1HGCM826"), (1, 0, 0x25, bytes(8))]))
     view(route, out=tmp_path / "a.rrd", private=private)
     from rerun.chunk import RrdReader
 
