@@ -55,7 +55,13 @@ def print_comparison(comparison: "Comparison", exact: bool, truncated: Sequence[
 
 def _difference(found: "Difference") -> tuple[str, ...]:
     largest = f"{found.largest:.3g} at {found.largest_at:.2f} s" if found.largest else ""
-    first = found.kind if found.kind != "values" else "" if found.a is None else f"{found.a or '-'} -> {found.b or '-'}"
+    first = (
+        found.kind
+        if found.kind != "values"
+        else ""
+        if found.a is None
+        else f"{found.a or '(none)'} -> {found.b or '(none)'}"
+    )
     return f"{found.start:.2f} s", f"{found.stop:.2f} s", str(found.rows), found.signal, largest, first
 
 
