@@ -25,5 +25,6 @@ def recall_parser(parser: Any, memory: list[Any]) -> None:
         signals.update(zip(list(signals), values, strict=True))
         parser.ts_nanos[address].update(dict.fromkeys(signals, stamp))
         state = parser.message_states[address]
+        state.timestamps.clear()
         state.timestamps.extend(arrivals)
         vars(state).update(zip(LEARNED, learned, strict=True))

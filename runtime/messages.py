@@ -10,6 +10,7 @@ from splatpilot.hardware.devices import AdapterStatus, CanFrame
 from splatpilot.runtime.pilot import Plan
 
 SEQS_PER_LIFE = 2**32  # a restarted process numbers its messages from the next multiple of this
+LIVES_PER_GRAPH = 2**20  # and a new supervisor numbers those lives from the next multiple of this
 MEMORY_S = 2.0  # between the points from which a replay can start
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from splatpilot.runtime.ipc import Subscriber
-from splatpilot.runtime.messages import Assist, Command, Level, Message
+from splatpilot.runtime.messages import LIVES_PER_GRAPH, SEQS_PER_LIFE, Assist, Command, Level, Message
 from splatpilot.runtime.problems import SHADOW, STARTING
 
 SAMPLE_EVERY_S = 1.0
@@ -67,7 +67,10 @@ class Meter:
         if planned := self._plans.receive():
             self.provider = planned.body.provider
         for message in self._recordings.drain():
-            self._unrecorded = message.body.trouble or self._unrecorded
+            restarted = message.seq // SEQS_PER_LIFE % LIVES_PER_GRAPH
+            self._unrecorded = (
+                message.body.trouble or self._unrecorded or ("The logger was restarted" if restarted else "")
+            )
         for message in self._commands.drain():
             self._note_command(message)
         for message in self._sent.drain():

@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 
 from splatpilot.calib.errors import InputError
 from splatpilot.runtime.ipc import Publisher, Subscriber, poll_only
-from splatpilot.runtime.messages import TOPICS, Health
+from splatpilot.runtime.messages import LIVES_PER_GRAPH, TOPICS, Health
 from splatpilot.runtime.namespace import end_with_parent, queue_folder
 from splatpilot.runtime.ports import Ports
 from splatpilot.runtime.realtime import PROCESSES
@@ -27,7 +27,6 @@ from splatpilot.runtime.settings import Settings
 WATCH_S = 0.1
 MOURN_S = 0.5  # how long a death is reported
 RESTART_S = 0.5  # the least time between two starts of a process
-LIVES_PER_GRAPH = 2**20
 
 # Forked processes share one import of the libraries, which saves memory and makes a restart take milliseconds.
 FORK = multiprocessing.get_context("fork")

@@ -6,7 +6,7 @@ import math
 import multiprocessing
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -18,13 +18,13 @@ from splatpilot.calib.errors import InputError
 from splatpilot.runtime.log.header import Setup
 from splatpilot.runtime.log.writer import RouteWriter
 from splatpilot.runtime.messages import MEMORY_S, TOPICS, Frame, Memory, Message
+from splatpilot.runtime.nodes import Node
 from splatpilot.runtime.policy import Policy
 from splatpilot.runtime.realtime import NODES
 from splatpilot.runtime.repeater import Repeater
 from splatpilot.runtime.wire import first_difference
 from splatpilot.sim.faults.model import PoisonablePolicy, PoisonedOnCue
 from splatpilot.sim.sources.own import OwnRoute
-from splatpilot.sim.sources.route import Route
 from splatpilot.sim.workers import worker_pool
 
 OUTPUTS = ("plan", "car_state", "command", "sendcan")
@@ -33,11 +33,6 @@ SLACK_S = 0.2  # by which a memory may be late, and an input older than the step
 LEAST_PIECE_S, MOST_PIECE_S = 10.0, 60.0  # of the work of one core
 
 Progress = Callable[[float, float], None]
-
-
-def can_replay_exactly(route: Route) -> bool:
-    """Whether our own nodes made it. An imported route has only tables and pictures."""
-    return isinstance(route, OwnRoute) and route.header.setup is not None
 
 
 @dataclass
@@ -85,6 +80,11 @@ class ExactReplay:
             poisoned = self.route.header.policy_class == PoisonablePolicy.__name__
             self.policy = (PoisonedOnCue if poisoned else Policy)(self.model or self.route.model(), self.provider)
 
+    def node_makers(self) -> dict[str, Callable[[], Sequence[Node]]]:
+        """For each process that is to be repeated."""
+        settings = self.setup.settings(open_policy=lambda *_: self.policy)
+        return {name: partial(make, settings) for name, make in NODES.items() if self.policy or name != "model"}
+
     def messages(
         self, start: float = 0.0, stop: float = math.inf, tally: Tally | None = None, everything: bool = True
     ) -> Iterator[Message]:
@@ -93,8 +93,7 @@ class ExactReplay:
         Without `everything`, memories are not made anew, and views that the model does not need are not read.
         """
         tally, origin = tally or Tally(), self.route.origin
-        settings = self.setup.settings(open_policy=lambda *_: self.policy)
-        makers = {name: partial(make, settings) for name, make in NODES.items() if self.policy or name != "model"}
+        makers = self.node_makers()
         outputs = [topic for topic in OUTPUTS if TOPICS[topic].writer in makers]
         repeater = Repeater(makers, outputs)
         topics = [topic for topic in TOPICS if topic != "view" or self.policy or everything]

@@ -9,6 +9,8 @@ import onnx
 import pytest
 
 from splatpilot import InputError
+from splatpilot.hardware.car import LISTEN_TICKS, Car
+from splatpilot.hardware.devices import CanFrame
 from splatpilot.hardware.identify.identity import Identity
 from splatpilot.runtime import lateral
 from splatpilot.runtime.log import writer as writer_module
@@ -111,6 +113,17 @@ def test_each_car_is_taken_up_in_mid_drive(platform, tmp_path):
         rig.vehicle.driver.do(Deed.engage)
         assert rig.run(1.2).steering[-60:].all()
     assert replay_exactly(OwnRoute(tmp_path), 2.1, from_plans=True)["identical"]
+
+
+def test_a_car_that_found_more_equipment_is_restored_with_it():
+    car, other = Car("TOYOTA_RAV4_TSS2", CAMERA_AHEAD_M), Car("TOYOTA_RAV4_TSS2", CAMERA_AHEAD_M)
+    state, restored = NodeState([car]), NodeState([other])
+    blind_spot = [CanFrame(0x3F6, bytes([255] * 8), 0)]
+    for tick in range(LISTEN_TICKS + 2):
+        car.read(blind_spot, tick / 100)
+    restored.restore(state.capture())
+    assert restored.capture() == state.capture()
+    assert other.read([], 1.1).blind_left
 
 
 def test_a_changed_setting_holds_from_any_point_and_its_route_replays(drive, tmp_path):
