@@ -28,7 +28,7 @@ def run_screen(settings: Settings, ports: Ports) -> Iterator[None]:
             settings.press_key(deed)
 
     deeds = [key.deed for key in KEYS if settings.press_key] + ([BOOKMARK] if settings.log else [])
-    server = Server(feed.update, deeds, press)
+    server = Server(feed.update, lambda deed: deed in deeds, press)
     with poll_only(), asyncio.Runner() as runner:
         loop = runner.get_loop()
         serving = loop.create_task(server.run(settings.screen_port))

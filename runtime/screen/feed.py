@@ -37,19 +37,23 @@ class Feed:
             self._ports.receive(topic)
 
     def update(self) -> bytes:
-        """A line of JSON, and then a JPEG unless the camera has stopped. All viewers share one encoding of a frame."""
+        """All viewers share one encoding of a frame."""
         if frame := self._frames.receive(0.0):
-            still = _still(frame.body.rgb, frame.time)
+            still = still_of(frame.body.rgb, frame.time)
             if self._frames.intact():
                 self._still = still
         self.keep_up()
         now = time.monotonic()
         still = self._still if now - self._still.time <= MAX_PICTURE_AGE else Still()
-        shown = status(self._settings, self._ports.newest, now) | {"brightness": still.brightness}
-        return json.dumps(shown).encode() + b"\n" + still.jpeg
+        return encoded(status(self._settings, self._ports.newest, now), still)
 
 
-def _still(rgb: Pixels, taken: float) -> Still:
+def encoded(shown: dict[str, object], still: Still) -> bytes:
+    """A line of JSON, and then a JPEG unless the camera has stopped."""
+    return json.dumps(shown | {"brightness": still.brightness}).encode() + b"\n" + still.jpeg
+
+
+def still_of(rgb: Pixels, taken: float) -> Still:
     shrink = 1 / math.ceil(rgb.shape[1] / MAX_WIDTH)  # by a whole number, which is the quick case
     small = cv2.resize(rgb, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, QUALITY])

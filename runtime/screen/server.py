@@ -10,7 +10,7 @@ import re
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -32,6 +32,8 @@ FILES = {
     "/": ("index.html", "text/html; charset=utf-8"),
     "/screen.css": ("screen.css", "text/css; charset=utf-8"),
     "/screen.js": ("screen.js", "text/javascript; charset=utf-8"),
+    "/replay.css": ("replay.css", "text/css; charset=utf-8"),
+    "/replay.js": ("replay.js", "text/javascript; charset=utf-8"),
     "/inter.woff2": ("inter.woff2", "font/woff2"),
 }
 HEADERS = {
@@ -60,12 +62,16 @@ class RateLimit:
 
 
 class Server:
-    """`update` gives the newest update. A viewer may also send one of `keys`, which goes to `press_key`."""
+    """`update` gives the newest update. A viewer may also send a text that `allows` passes, which goes to `obey`."""
 
     def __init__(
-        self, update: Callable[[], bytes], keys: Collection[str], press_key: Callable[[str], None] | None
+        self,
+        update: Callable[[], bytes],
+        allows: Callable[[str], object],
+        obey: Callable[[str], None],
+        showing: str = "drive",
     ) -> None:
-        self._update, self._keys, self._press_key = update, keys, press_key
+        self._update, self._allows, self._obey, self._showing = update, allows, obey, showing
         self._requests = RateLimit(MAX_REQUESTS)
         self._viewers = 0
 
@@ -90,7 +96,7 @@ class Server:
             except OSError as error:
                 if not complained:
                     cause = os.strerror(error.errno or 0).lower()
-                    _say(f"This drive has no screen until it can use port {port}: {cause}.")
+                    _say(f"This {self._showing} has no screen until it can use port {port}: {cause}.")
                 complained = True
                 await asyncio.sleep(RETRY_S)
             else:
@@ -130,8 +136,8 @@ class Server:
                             return await viewer.close(CloseCode.POLICY_VIOLATION, "too many messages")
                         if message == NEXT:
                             await viewer.send(self._update())
-                        elif self._press_key and isinstance(message, str) and message in self._keys:
-                            self._press_key(message)
+                        elif isinstance(message, str) and self._allows(message):
+                            self._obey(message)
                         else:
                             return await viewer.close(CloseCode.POLICY_VIOLATION, "not allowed")
         finally:

@@ -31,7 +31,7 @@ def recordings_in(folder: Path) -> list[Path]:
 def opening(path: Path, options: Options, moment: float) -> str:
     """The shell command that shows a moment on the screen."""
     span = replace(options, start=max(moment - BEFORE_S, 0.0), stop=moment + AFTER_S)
-    return shlex.join(["splatpilot", "replay", str(path.absolute()), *span.arguments()])
+    return shlex.join(["splatpilot", "replay", str(path.absolute()), *span.arguments(), "--screen"])
 
 
 def result_of(work: Future[Any], place: dict[str, Any], skipped: list[dict[str, Any]]) -> Any:

@@ -48,7 +48,7 @@ def replay(
     result = {"kind": replayer.route.kind, **run(replayer, video_out, route_out, advance)}
     return result | {
         "times_real_time": result["seconds"] / (time.perf_counter() - began),
-        "truncated": replayer.route.truncated,
+        "truncated": result.get("truncated", False) or replayer.route.truncated,
         "provider": replayer.policy and replayer.policy.provider,
         "horizon": replayer.mount and replayer.mount.describe(),
         "car": replayer.settings.platform or None,

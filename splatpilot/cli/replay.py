@@ -36,6 +36,8 @@ def replay(
     ] = False,
     video: Annotated[Path | None, typer.Option(help="Write an MP4 with the plan drawn on it.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write what the nodes did as a new route.")] = None,
+    screen: Annotated[bool, typer.Option("--screen", help="Play on the driver's screen, until Ctrl-C.")] = False,
+    screen_port: Annotated[int, typer.Option(min=0, max=65535, help="Of the screen; 0 takes a free one.")] = 0,
     speed_kmh: Annotated[float | None, _number(1, 300, "The car's speed, if not recorded.", panel=CAMERA)] = None,
     fov_deg: Annotated[float | None, _number(10, 160, "Horizontal field of view. [else 60]", panel=CAMERA)] = None,
     height_m: Annotated[float | None, _number(0.2, 5, "Above the road. [else 1.22]", panel=CAMERA)] = None,
@@ -61,14 +63,18 @@ def replay(
         start,
         math.inf if stop is None else stop,
     )
-    outputs = [name for name, given in (("--video", video), ("--out", out)) if given]
+    outputs = [name for name, given in (("--video", video), ("--out", out), ("--screen", screen)) if given]
     if against and (outputs or logged_plans):
         raise InputError(f"--against does not go with {[*outputs, '--logged-plans'][0]}")
+    if screen and len(outputs) > 1:
+        raise InputError(f"--screen does not go with {outputs[0]}")
     several = len(list(itertools.islice(find_routes(source), 2))) > 1
     if outputs and several:
         raise InputError(f"{outputs[0]} takes one recording, and {source} holds several")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if screen:
+        return report(replays.watch(source, options, screen_port), as_json)
     with progress_bar("replay") as advance:
         if against and not closed_loop:
             result = replays.hunt(source, options, against, top=top, cache_gb=cache_gb, progress=advance)

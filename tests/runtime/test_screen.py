@@ -5,9 +5,7 @@ import http.client
 import http.server
 import json
 import math
-import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -23,7 +21,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import Error as PlaywrightError
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from websockets import CloseCode, ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -44,10 +42,6 @@ SETTINGS = Settings("TOYOTA_RAV4", CAMERA, 2.0, 0.0, None, None, None, None, may
 DAY, NIGHT = (np.full((360, 640, 3), grey, np.uint8) for grey in (120, 20))
 STEERING, RESTING = SendCan((), True, 0.0, engaged=True), SendCan((), False, 0.0)
 PATIENCE_S = 30
-CHROMIUM_FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-]
 
 # The screen's process on its own. Keys come out on its standard output.
 SCREEN = """
@@ -279,24 +273,6 @@ def test_it_waits_for_a_taken_port_and_limits_viewers_and_requests(graph):
             with pytest.raises(InvalidStatus, match="503"):
                 screen.viewer()
         assert any(screen.get() == 429 for _ in range(20 * MAX_REQUESTS))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    expect.set_options(timeout=PATIENCE_S * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(viewport={"width": 800, "height": 480}) as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        assert not errors
 
 
 def colour(image, x=4, y=240):

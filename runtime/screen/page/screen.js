@@ -1,5 +1,7 @@
 // Asks the runtime for one update after another, and shows each. Text goes in by `textContent` only.
 
+import { showReplay } from "/replay.js";
+
 const PERIOD_MS = 100; // every second frame: the browser shares its processor with the runtime
 const FRESH_MS = 400; // an update is shown for this long after it was asked for
 const RECONNECT_MS = 250;
@@ -18,6 +20,8 @@ const WORDS = {
   overridden: ["You are overriding", "Assist steers when you let go"],
   yielding: ["You are steering", "Assist resumes after the blinker"],
   handing_back: ["Assist is letting go", "Steer, or brake"],
+  watching: ["As recorded", "The plan is only drawn"],
+  ghost: ["The policy is steering", ""],
 };
 
 const $ = (id) => document.getElementById(id);
@@ -58,7 +62,7 @@ async function receive(own, bytes) {
     trustFor(left);
   }
   picture?.close();
-  setTimeout(ask, asked + PERIOD_MS - performance.now(), own);
+  setTimeout(ask, asked + (status.replay?.playing ? PERIOD_MS / 2 : PERIOD_MS) - performance.now(), own);
 }
 
 // An animation holds the "lost" sheet off. The browser ends it on another thread, even if this script hangs.
@@ -86,8 +90,9 @@ function show(status) {
   const [title, detail] = WORDS[state];
   Object.assign(document.body.dataset, { state, steering, level: alert?.level ?? "" });
   write("title", title);
-  write("detail", detail);
-  write("car", `${status.keys.length ? "Simulator · " : ""}${status.platform.replaceAll("_", " ")}`);
+  write("detail", status.note ?? detail);
+  write("car", `${status.keys.length ? "Simulator · " : ""}${status.platform.replaceAll("_", " ") || "Unknown car"}`);
+  if (status.replay) showReplay(status.replay, press);
 
   $("alert").hidden = !alert;
   write("what", alert?.what ?? "");
