@@ -13,6 +13,7 @@ from splatpilot.hardware.devices import REFUSED, SENT
 from splatpilot.hardware.platforms import PLATFORMS, car_params
 from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Column, Piece, Progress, columns, flattened, pieces, quietly
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import table
 
 RADAR_BUS = 1
 ADDRESS_BITS = 2**29 - 1  # a DBC marks an extended address by a bit above these
@@ -71,12 +72,9 @@ def values_of(signal: Any, data: Column) -> Column:
 
 
 def decode(message: Any, frames: Table) -> Table:
-    table = np.empty(len(frames), [("time", float), *((name, float) for name in message.sigs if name != "time")])
     data = np.ascontiguousarray(frames["data"])
-    for name, signal in message.sigs.items():
-        table[name] = values_of(signal, data)
-    table["time"] = frames["time"]
-    return table
+    signals = {name: values_of(signal, data) for name, signal in message.sigs.items() if name != "time"}
+    return table(frames["time"], **signals)
 
 
 def decoded(piece: Piece, car: str | None, only: set[str] | None = None) -> Iterator[tuple[str, Table]]:
@@ -90,11 +88,21 @@ def decoded(piece: Piece, car: str | None, only: set[str] | None = None) -> Iter
                     yield name, decode(message, piece[topic][rows])
 
 
+def undescribed(piece: Piece, car: str | None) -> Iterator[tuple[str, Table]]:
+    """A table with a column for each byte, for each of the other messages."""
+    for topic in piece.keys() & CAN_TOPICS:
+        for bus, address, rows in by_message(piece[topic]):
+            if address not in messages_on(car, bus) and (length := piece[topic]["length"][rows].max()):
+                frames = piece[topic][rows]
+                octets = {f"byte_{place}": frames["data"][:, place] for place in range(length)}
+                yield message_name(topic, car, bus, address), table(frames["time"], **octets)
+
+
 def signals_of(route: Route, progress: Progress = quietly) -> dict[str, list[str]]:
     """The columns of each topic and of each CAN message that can be decoded."""
     names = {}
     for piece in pieces(route, route.topics, WHOLE, progress):
-        for name, table in [*piece.items(), *decoded(piece, route.car)]:
-            if name not in CAN_TOPICS and columns(table):
-                names[name] = list(flattened(table))
+        for name, rows in [*piece.items(), *decoded(piece, route.car)]:
+            if name not in CAN_TOPICS and columns(rows):
+                names[name] = list(flattened(rows))
     return names

@@ -14,8 +14,12 @@ def staged(out: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or a folder. It becomes `out`, which must be new or an empty folder."""
     if out.is_symlink() or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
         raise InputError(f"{out} exists already; choose another name or remove it")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=out.parent) as folder:
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        beside = TemporaryDirectory(prefix=".unfinished-", dir=out.parent)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}") from error
+    with beside as folder:
         draft = Path(folder, out.name)
         yield draft
         if draft.is_file():

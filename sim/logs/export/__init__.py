@@ -59,8 +59,9 @@ def export(
         else:
             rows = write_candump(draft, tables(progress))
         if not rows:
+            missing = f"no {', '.join(selection.topics)}" if selection.topics else "nothing"
             hint = "; --keep-private would keep some" if censor.left_out else ""
-            raise InputError(f"{route.path} has nothing to export as {form} in that span{hint}")
+            raise InputError(f"{route.path} has {missing} to export as {form} in that span{hint}")
     return {
         "out": str(out),
         "format": form,

@@ -29,9 +29,11 @@ def view(
 
     Given `out`, write an .rrd file instead. Like an export, that has VIN and position only if `private`.
     """
+    if at is not None and at > route.seconds + ROUNDING_S:
+        raise InputError(f"{route.path} ends at {route.seconds:.1f} s, before --at {at:g}")
     span.check(route)
-    if at is not None and not span.start <= at <= min(span.stop, route.seconds + ROUNDING_S):
-        raise InputError(f"--at {at:g} is not between {span.start:g} and {min(span.stop, route.seconds):g} s")
+    if at is not None and not span.start <= at <= span.stop:
+        raise InputError(f"--at {at:g} is not between --from and --to")
     require_extra("rerun", "log view")
     if not out:
         require_display()

@@ -62,7 +62,9 @@ def _events() -> Panel:
 
 def _can_tabs(entities: Collection[str]) -> list[Panel]:
     messages = [entity.split("/") for entity in entities if re.fullmatch(r"(send)?can\d+/\w+", entity)]
-    messages.sort(key=lambda message: (message[0], not re.search("STEER|LKA", message[1]), message[1]))
+    messages.sort(
+        key=lambda message: (message[0], not re.search("STEER|LKA", message[1]), "0x" in message[1], message[1])
+    )
     return [
         rrb.Tabs(*(rrb.TimeSeriesView(name=name, origin=f"{bus}/{name}") for _, name in group), name=bus)
         for bus, group in groupby(messages, key=lambda message: message[0])

@@ -1,6 +1,7 @@
 """Writes a Rerun recording: pictures, the planned path, signals, decoded CAN and events."""
 
 import math
+from itertools import chain
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ from splatpilot.calib.arrays import Floats
 from splatpilot.calib.camera import Camera
 from splatpilot.runtime.messages import Assist, Level
 from splatpilot.runtime.screen.ribbon import ribbon_edges
-from splatpilot.sim.logs.dbc import decoded
+from splatpilot.sim.logs.dbc import decoded, undescribed
 from splatpilot.sim.logs.events import Event, EventFinder, Pace
 from splatpilot.sim.logs.moments import moments
 from splatpilot.sim.logs.privacy import Censor
@@ -67,7 +68,7 @@ def write_recording(route: Route, out: Path, span: Span, private: bool, progress
             finder.read(piece)
             for topic in piece.keys() - {*CAN_TOPICS, "frame"}:
                 scribe.signals(topic, piece[topic])
-            for name, table in decoded(piece, route.car):
+            for name, table in chain(decoded(piece, route.car), undescribed(piece, route.car)):
                 scribe.can_message(name, table)
             if "plan" in piece:
                 scribe.paths(piece["plan"])

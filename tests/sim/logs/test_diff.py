@@ -7,8 +7,10 @@ from array_route import ArrayRoute, can_table, drive_tables, table
 from hypothesis import given
 from hypothesis import strategies as st
 from opendbc.can import CANPacker
+from typer.testing import CliRunner
 
 from splatpilot import InputError
+from splatpilot.cli import app
 from splatpilot.sim.logs.diff import Rules, diff, parse_tolerance
 from splatpilot.sim.logs.tables import Span
 
@@ -105,12 +107,14 @@ def test_a_part_can_be_compared_but_not_nothing():
             differences(other, rules)
 
 
-def test_the_status_says_same_different_or_not_compared(splatpilot, tmp_path):
+def test_the_status_says_same_different_or_not_compared(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name, data in {"a.log": "01", "c.log": "02"}.items():
         (tmp_path / name).write_text(f"(1.0) can0 123#00\n(1.5) can0 123#{data}\n")
     shutil.copy(tmp_path / "a.log", tmp_path / "b.log")
-    same, different, failed = (splatpilot("log", "diff", "a.log", name, "--json") for name in ("b.log", "c.log", "d"))
-    assert (same.returncode, different.returncode, failed.returncode) == (0, 1, 2)
+    run = CliRunner().invoke
+    same, different, failed = (run(app, ["log", "diff", "a.log", name, "--json"]) for name in ("b.log", "c.log", "d"))
+    assert (same.exit_code, different.exit_code, failed.exit_code) == (0, 1, 2)
     assert json.loads(same.stdout)["same"]
     assert json.loads(different.stdout)["differences"][0]["start"] == 0.5
     assert failed.stderr == "splatpilot: d does not exist\n"

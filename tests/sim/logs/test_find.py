@@ -6,8 +6,10 @@ import pytest
 from array_route import ArrayRoute, drive_tables, table
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from splatpilot import InputError
+from splatpilot.cli import app
 from splatpilot.sim.logs.condition import Condition
 from splatpilot.sim.logs.find import Query, find, search
 from splatpilot.sim.logs.importing import import_route
@@ -89,16 +91,18 @@ def test_a_slow_signal_gives_one_stretch():
     assert hits(60, {"gps": table(np.arange(0, 100, 5), speed=3.0)}, where="speed > 2") == [(0, 95)]
 
 
-def test_a_folder_is_searched_past_what_cannot_be_read(splatpilot, tmp_path):
+def test_a_folder_is_searched_past_what_cannot_be_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = CliRunner().invoke
     name = "drives/it's $(mine)"
     import_route(ArrayRoute(**DRIVE), tmp_path / name)
     (tmp_path / "drives/bad.mp4").write_text("no video")
     (tmp_path / "drives/bus.log").write_text("(1.0) can0 123#00\n")
-    found = json.loads(splatpilot("log", "find", "drives", "--where", "braking", "--json").stdout)
+    found = json.loads(run(app, ["log", "find", "drives", "--where", "braking", "--json"]).stdout)
     (hit,) = found["hits"]
     assert shlex.split(hit["command"]) == ["splatpilot", "log", "view", name, "--at", "4.00"]
     assert [one["source"] for one in found["unreadable"] + found["lacking"]] == ["drives/bad.mp4", "drives/bus.log"]
-    assert splatpilot(*shlex.split(hit["command"])[1:], "--out", "hit.rrd").returncode == 0
+    assert run(app, [*shlex.split(hit["command"])[1:], "--out", "hit.rrd"]).exit_code == 0
     with pytest.raises(InputError, match="has a signal sped"):
         find(tmp_path / name, Query(where="sped > 3"))
     with pytest.raises(InputError, match="say what to find"):

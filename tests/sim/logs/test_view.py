@@ -35,11 +35,12 @@ def test_a_recording_holds_everything_on_one_timeline_with_a_layout(tmp_path):
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_file_has_the_vin_only_if_asked(tmp_path, private):
-    route = ArrayRoute(car="TOYOTA_RAV4", can=can_table([(1, 0, 0x580, b"1HGCM826"), (1, 0, 0x25, bytes(8))]))
+    route = ArrayRoute(car="TOYOTA_RAV4", can=can_table([(1, 0, 0x580, b"1HGCM826"), (1, 0, 0x123, bytes(8))]))
     view(route, out=tmp_path / "a.rrd", private=private)
     from rerun.chunk import RrdReader
 
-    assert ("/can0/VIN_PART_1" in {chunk.entity_path for chunk in RrdReader(tmp_path / "a.rrd").stream()}) == private
+    entities = {chunk.entity_path for chunk in RrdReader(tmp_path / "a.rrd").stream()}
+    assert ("/can0/VIN_PART_1" in entities, "/can0/0x123" in entities) == (private, True)
 
 
 def test_the_viewer_is_bound_to_loopback_and_its_failure_is_reported(tmp_path, monkeypatch):
@@ -67,5 +68,5 @@ def test_what_cannot_be_shown_is_named(monkeypatch):
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     with pytest.raises(InputError, match=r"no display.*--out"):
         view(ROUTE)
-    with pytest.raises(InputError, match="--at 12 is not between 0 and"):
+    with pytest.raises(InputError, match=r"ends at 10.0 s, before --at 12"):
         view(ROUTE, around(12), 12)
