@@ -18,12 +18,13 @@ class Instant(NamedTuple):
 
 def instants(messages: Iterable[Message]) -> Iterator[Instant]:
     newest: dict[str, Message] = {}
-    since, rgb = None, None
+    since, rgb, patience = None, None, MAX_PICTURE_AGE
     for message in messages:
         is_frame = message.topic == "frame"
-        if is_frame or since is None or message.time - since > (BLIND_STEP if rgb is None else MAX_PICTURE_AGE):
+        if is_frame or since is None or message.time - since > patience:
             if since is not None and (rgb is not None or not is_frame):
                 yield Instant(since, rgb, newest.copy())
+            patience = MAX_PICTURE_AGE if is_frame or since is None else BLIND_STEP
             since, rgb = message.time, message.body.rgb if is_frame else None
         newest[message.topic] = message
     if since is not None:

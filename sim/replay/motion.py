@@ -24,7 +24,7 @@ class Motion:
     """Holds a minute or two of the route at a time, so the times that are asked for must not run backwards."""
 
     def __init__(self, route: Route, start: float, stop: float) -> None:
-        margin = max(FIT_S - (stop - start), 0.0) / 2
+        margin = max(FIT_S - (min(stop, route.seconds) - start), 0.0) / 2
         topics = [topic for topic in MOTION_TOPICS if topic in route.topics]
         self._pieces = route.pieces(topics, max(start - margin, 0.0), stop + margin)
         self._tables: dict[str, Table] = {}
@@ -138,11 +138,9 @@ def _offset(times: Floats, angles: Floats, drift: Floats, gps: Table) -> float |
     if moving.sum() * CHORD_S < MIN_FIT_S:
         return None
     middles = at[1:][moving] - CHORD_S / 2
-    gained, drifted = (
-        np.unwrap(np.interp(middles, times, angles) - np.angle(chords[moving])),
-        np.interp(middles, times, drift),
-    )
-    first, second = np.triu_indices(len(middles), 1)
-    spans = drifted[second] - drifted[first]
+    gained = np.unwrap(np.interp(middles, times, angles) - np.angle(chords[moving]))
+    drifted, gaps = np.interp(middles, times, drift), np.searchsorted(times[1:][np.diff(times) > MAX_STEP], middles)
     # The median of the slopes between pairs shrugs off a jump in the track.
-    return float(np.median((gained[second] - gained[first])[spans > 0] / spans[spans > 0])) if spans.max() > 0 else None
+    first, second = np.nonzero((drifted[:, None] < drifted) & (gaps[:, None] == gaps))
+    slopes = (gained[second] - gained[first]) / (drifted[second] - drifted[first])
+    return float(np.median(slopes)) if len(slopes) else None

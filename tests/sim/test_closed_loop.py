@@ -48,6 +48,13 @@ def test_turning_is_unknown_across_a_gap_in_its_sensor():
     assert [math.isnan(motion.curvature(time)) for time in (2, 4, 6)] == [False, True, False]
 
 
+def test_a_missing_minute_does_not_pass_for_an_offset():
+    route = MadeRoute(150, car_state=DRIVING | {"curvature": lambda t: 0.01 if 59 < t < 60.1 else BEND}, gps=GPS)
+    route._hold({topic: rows[(rows["time"] < 60) | (rows["time"] > 120)] for topic, rows in route._tables.items()})
+    motion = Motion(route, 0, 150)
+    assert [motion.curvature(time) for time in range(150)][130] == pytest.approx(BEND, rel=0.2)
+
+
 def test_the_steering_answers_late_and_within_the_limits():
     steering, times = Steering(0.0, delay=0.3), np.arange(0, 2, 0.05)
     steering.ask(1.0, 0.0)

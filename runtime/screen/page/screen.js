@@ -4,6 +4,7 @@ import { showReplay } from "/replay.js";
 
 const PERIOD_MS = 100; // every second frame: the browser shares its processor with the runtime
 const FRESH_MS = 400; // an update is shown for this long after it was asked for
+const REPLAY_FRESH_MS = 3000; // nobody steers by a replay, and its work may keep the machine busy
 const RECONNECT_MS = 250;
 const NIGHT_BELOW = 0.15, DAY_ABOVE = 0.25; // the sky's brightness; the gap keeps dusk from flickering
 const UNITS = { "km/h": 3.6, mph: 3600 / 1609.344 };
@@ -55,7 +56,7 @@ async function receive(own, bytes) {
   const status = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
   const jpeg = bytes.subarray(end + 1);
   const picture = jpeg.length ? await createImageBitmap(new Blob([jpeg])) : null;
-  const left = asked + FRESH_MS - performance.now();
+  const left = asked + (status.replay ? REPLAY_FRESH_MS : FRESH_MS) - performance.now();
   if (own.readyState === WebSocket.OPEN && left > 0) {
     show(status);
     draw(picture, status);
