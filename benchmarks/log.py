@@ -3,7 +3,7 @@
 import argparse
 import json
 import multiprocessing
-import resource
+import re
 import shutil
 import subprocess
 import sys
@@ -155,7 +155,8 @@ def use(path: Path, whole: bool) -> tuple[float, float]:
     seconds = time.perf_counter() - began
     for _ in ExactReplay(route, from_plans=True).messages(0.0 if whole else route.seconds - 180, everything=False):
         pass
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    peak_kb = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]  # getrusage counts the parent's
+    return seconds, int(peak_kb) / 1e3
 
 
 def long(source: Path, folder: Path, lengths: list[int], whole: bool) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from splatpilot.calib.arrays import Pixels
@@ -24,6 +25,7 @@ from splatpilot.runtime.settings import Settings
 from splatpilot.runtime.wire import decode, stamps
 
 TURN_S = 0.05
+PICTURES_PER_TURN = 2  # so that an overloaded logger loses pictures, and keeps up with the messages
 NICENESS = 5
 UNDER_WAY_S = 5.0  # a drive that fails to start has ended by then, and leaves no route
 RETRY_S = SWEEP_S = 10.0
@@ -57,17 +59,20 @@ def run_logger(settings: Settings, ports: Ports) -> Iterator[None]:
                 listen()
                 raise
             began = time.monotonic()
-            for _ in range(FRAME_BUFFERS):
-                if not (frame := frames.receive(0.0)):
-                    break
-                yuv = to_yuv(frame.body.rgb)
-                if frames.intact():
-                    recorder.pictures.append((yuv, frame.time))
+            recorder.pictures.extend(islice(_pictures(frames), PICTURES_PER_TURN))
             listen()
             if began - reported >= 1 / TOPICS["recording"].hz:
                 ports.publish(ports.stamp("recording", Recording(recorder.trouble)))
                 reported = began
             time.sleep(max(began + TURN_S - time.monotonic(), 0))
+
+
+def _pictures(frames: FrameSubscriber) -> Iterator[tuple[Pixels, float]]:
+    """Copies of the frames that are waiting, but for those that the camera has overwritten."""
+    while frame := frames.receive(0.0):
+        yuv = to_yuv(frame.body.rgb) if frames.intact() else None
+        if yuv is not None and frames.intact():
+            yield yuv, frame.time
 
 
 class Recorder:

@@ -38,7 +38,7 @@ class RouteWriter:
         self.path, self._header, self._origin = path, header, origin
         self._syncer = ThreadPoolExecutor(1) if durable else None
         self._segment: SegmentWriter | None = None
-        self._ends = -math.inf
+        self._ends = self._due = -math.inf  # of the segment, and of its block
         self._last: dict[str, tuple[int, float]] = {}  # each topic's sequence number and time
         self._active = False
         path.mkdir(parents=True, exist_ok=True)
@@ -90,9 +90,9 @@ class RouteWriter:
             block.rows[topic].append(rows)
             block.stop = max(block.stop, float(rows["time"][-1]))
 
-    def flush(self, now: float = math.inf) -> None:
+    def flush(self, now: float) -> None:
         """Write the block in hand if it is due, though nothing has come to end it."""
-        if self._segment and now >= self._segment.block.start + BLOCK_S:
+        if self._segment and now >= self._due:
             self._segment.flush()
 
     def close(self, whole: bool = True) -> None:
@@ -124,11 +124,14 @@ class RouteWriter:
             number = max((int(folder.name) + 1 for folder in layout.segment_folders(self.path)), default=0)
             if old := self._segment:
                 old.flush()
+            self._due = time
             # The new one opens first, so that a route that is cut at any moment has an unclosed segment to show it.
             self._segment = SegmentWriter(self.path / f"{number:04}", self._header, self._syncer)
             if old:
                 old.close(whole=True)
         self.flush(time)
         block = self._segment.block
+        if block.start == math.inf:  # things that come late must not bring it forward, or blocks would be too many
+            self._due = max(time, self._due) + BLOCK_S
         block.start, block.stop = min(block.start, time), max(block.stop, time)
         return self._segment

@@ -127,6 +127,13 @@ def test_a_cut_file_gives_all_before_the_cut_and_the_other_segments(path, copy, 
             assert len(kept) / HZ >= 60 * cut / len(whole) - 3
 
 
+def test_things_that_come_late_do_not_multiply_the_blocks(tmp_path):
+    with RouteWriter(tmp_path, HEADER) as writer:
+        for seq in range(1200):
+            writer.write(Message("bookmark", Bookmark(), seq / 100 - seq % 2, seq))
+    assert (tmp_path / "0000" / layout.LOG).read_bytes().count(b'"order"') <= 12 / layout.BLOCK_S + 1
+
+
 def forge(folder, plain, size=None, topic="can", header=HEADER):
     stored = zstandard.compress(plain)
     index = Index(start=0, stop=1, topics=(topic,), chunks=(Chunk(len(stored), size or len(plain)),), order="A")
