@@ -29,6 +29,8 @@ LISTEN_S = 2.0  # of CAN before the start, in which the car nodes get to know th
 
 def open_source(source: Path, options: Options) -> Route:
     route = open_route(source, options.speed, options.facts.fov)
+    if not route.topics:
+        raise InputError(f"{source} is empty or damaged: nothing in it can be read")
     if options.start >= route.seconds and options.start:
         raise InputError(f"--from {options.start:g} is past the end of {source}, which lasts {route.seconds:.2f} s")
     if route.camera and not {"car_state", "can"} & set(route.topics):

@@ -3,12 +3,13 @@ import math
 import os
 import shlex
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from made_route import MadeRoute, dazzled_policy
 
-from splatpilot.sim.replay import Options, Tuning, replay_folder, stretches
+from splatpilot.sim.replay import Options, Tuning, hunt, regressions, replay_folder, stretches
 from splatpilot.sim.replay.cache import SUFFIX, Cache
 from splatpilot.sim.replay.moments import TRACE, WORST, score
 from splatpilot.sim.replay.stretches import Caches, score_stretch, survey
@@ -45,12 +46,11 @@ def drives(tmp_path_factory):
     return folder
 
 
-def test_the_hunt_ranks_what_got_worse_lists_what_is_bad_and_resumes(splatpilot, drives, models, cache):
+def test_the_hunt_ranks_what_got_worse_lists_what_is_bad_and_resumes(splatpilot, drives, models, cache, monkeypatch):
     before = sorted(drives.rglob("*"))
-    first, again = (
-        json.loads(splatpilot("replay", drives, "--model", models[0], "--against", models[1], "--json").stdout)
-        for _ in range(2)
-    )
+    first = json.loads(splatpilot("replay", drives, "--model", models[0], "--against", models[1], "--json").stdout)
+    monkeypatch.setattr(regressions, "worker_pool", lambda: ThreadPoolExecutor(1))  # processes are slow to start
+    again = hunt(drives, Options(model=models[0]), models[1])
     assert [(each["time_s"], each["worse_mps2"]) for each in first["moments"]] == [
         (pytest.approx(60, abs=1), pytest.approx(2, abs=0.1)),
         (pytest.approx(10, abs=0.3), pytest.approx(1, abs=0.1)),

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from made_route import MadeRoute, dazzled_policy
 from splatpilot import InputError, open_route
 from splatpilot.hardware.video import VideoReader, VideoWriter
 from splatpilot.runtime.policy import BUNDLED
-from splatpilot.sim.replay import CameraFacts, Options, Tuning, replay, replay_folder
+from splatpilot.sim.replay import CameraFacts, Options, Tuning, batch, replay, replay_folder
 from splatpilot.sim.replay.stretches import Caches, score_stretch, survey
 from splatpilot.sim.rig import Rig, steady_path
 from splatpilot.sim.sources.own import save
@@ -109,7 +110,7 @@ def test_the_hunt_takes_our_own_views_without_loss(own, model, tmp_path, monkeyp
     assert score_stretch(stretch, model, caches).score.totals.frames == 80
 
 
-def test_a_replayed_video_becomes_a_route_that_repeats_with_its_settings(tmp_path):
+def test_a_replayed_video_becomes_a_route_that_repeats_with_its_settings(tmp_path, monkeypatch):
     with VideoWriter(tmp_path / "in.mp4", 96, 54, 10) as video:
         for frame in range(50):
             video.write(texture(frame))
@@ -122,6 +123,7 @@ def test_a_replayed_video_becomes_a_route_that_repeats_with_its_settings(tmp_pat
     with pytest.raises(InputError, match=r"in\.mp4 does not record the car's speed: give --speed-kmh"):
         replay(tmp_path / "in.mp4")
 
+    monkeypatch.setattr(batch, "worker_pool", lambda: ThreadPoolExecutor(1))  # processes are slow to start
     listed = replay_folder(tmp_path, Options())
     assert (listed["frames"], listed["results"][0]["identical"], listed["identical"]) == (50, True, False)
     assert "--speed-kmh" in listed["skipped"][0]["cause"]
@@ -142,3 +144,10 @@ def test_a_log_without_pictures_still_goes_through_the_car_nodes(shared_data):
 def test_a_log_with_only_a_sample_of_its_can_goes_by_its_logged_speed(shared_data):
     result = replay(shared_data / "openpilot", Options(start=30, stop=31))
     assert (result["plans"], "can_valid_s" in result) == (20, False)
+
+
+def test_a_route_of_which_nothing_is_left_is_an_error(tmp_path):
+    (tmp_path / "0000").mkdir()
+    (tmp_path / "0000" / "log.zst").write_bytes(b"noise" * 100)
+    with pytest.raises(InputError, match="empty or damaged"):
+        replay(tmp_path)
