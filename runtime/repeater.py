@@ -1,6 +1,6 @@
 """Repeats a recorded run: each node steps at its recorded times, on the recomputed inputs that it read then."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 import capnp
@@ -31,9 +31,9 @@ class Repeater:
     def __init__(self, makers: Mapping[str, Callable[[], Sequence[Node]]], topics: Sequence[str]) -> None:
         self.gap = ""  # the first message that was needed and missing
         self.misfit = False  # a memory did not fit today's nodes, so new ones took over
-        self._makers, self._topics = makers, topics
+        self._makers, self._topics = makers, frozenset(topics)
         self._lives: dict[str, Life] = {}
-        self._recent: defaultdict[str, dict[int, Message]] = defaultdict(dict)
+        self._recent: defaultdict[str, OrderedDict[int, Message]] = defaultdict(OrderedDict)
 
     def repeat(self, message: Message) -> Message | None:
         """The message as today's nodes make it, which is the same object if they agree. None if they cannot tell."""
@@ -46,7 +46,7 @@ class Repeater:
         recent = self._recent[message.topic]
         recent[message.seq] = repeated or message
         if len(recent) > (2 if message.topic == "view" else RECENT):
-            del recent[next(iter(recent))]
+            recent.popitem(last=False)
         return repeated
 
     def remember(self, message: Message) -> Message:

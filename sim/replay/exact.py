@@ -30,6 +30,7 @@ from splatpilot.sim.workers import worker_pool
 OUTPUTS = ("plan", "car_state", "command", "sendcan")
 MEMORIES = [topic for topic in TOPICS if TOPICS[topic].body is Memory]
 SLACK_S = 0.2  # by which a memory may be late, and an input older than the step that reads it
+MESSAGE_OBJECTS = 100_000  # more than are read at once; they die young, so collecting sooner finds nothing
 LEAST_PIECE_S, MOST_PIECE_S = 10.0, 60.0  # of the work of one core
 
 Progress = Callable[[float, float], None]
@@ -218,6 +219,7 @@ _REPLAYS: dict[int, ExactReplay] = {}  # forked workers find theirs here, with i
 
 def _check(replay: int, span: tuple[float, float]) -> Tally:
     gc.freeze()  # or the collector would touch, and so copy, every page shared with the parent
+    gc.set_threshold(MESSAGE_OBJECTS)
     tally = Tally()
     for _ in _REPLAYS[replay].messages(*span, tally, everything=False):
         if tally.differing:
