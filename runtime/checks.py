@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from splatpilot.hardware.car import CarState
 from splatpilot.runtime import problems
-from splatpilot.runtime.correction import MIN_SPEED
+from splatpilot.runtime.correction import MAX_GAP, MIN_SPEED
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Health, Level, Picture, Planned, SendCan, Sound
 from splatpilot.runtime.pilot import Plan
 from splatpilot.runtime.problems import Problem
+from splatpilot.runtime.tracker import JUMP
 
 MAX_CELSIUS = 90.0
 MAX_PLAN_AGE = 0.22  # s since its frame
@@ -48,6 +49,30 @@ def device_problems(sent: SendCan | None, health: Health | None, sound: Sound | 
         yield problems.TOO_HOT
     if sound is None or not sound.works:
         yield problems.NO_SOUND
+
+
+class MountWatch:
+    """A camera that is turned shows a car that drifts aside and never gets there."""
+
+    MEMORY_S, MAX_FALSE_DRIFT = 3.0, 0.65  # m/s: 1.3 degrees at 100 km/h; tight bends give up to 0.4
+    MAX_UNCERTAINTY = 0.25  # m
+
+    def __init__(self) -> None:
+        self.problem: Problem | None = None
+        self._last: Planned | None = None
+        self._false_drift = 0.0
+
+    def step(self, car: CarState, planned: Planned | None) -> None:
+        last, self._last = self._last, planned
+        if last is None or planned is None or planned.plan.change != last.plan.change:
+            return
+        plan, elapsed = planned.plan, planned.frame_time - last.frame_time
+        moved = plan.offset - last.plan.offset
+        if 0 < elapsed <= MAX_GAP and abs(moved) < JUMP and plan.uncertainty < self.MAX_UNCERTAINTY and car.can_valid:
+            drift = car.speed * (plan.heading + car.sideslip)
+            self._false_drift += ((drift - self._false_drift) * elapsed - moved) / self.MEMORY_S
+            limit = self.MAX_FALSE_DRIFT * (0.6 if self.problem else 1)
+            self.problem = problems.KNOCKED if abs(self._false_drift) > limit else None
 
 
 class PlanWatch:

@@ -12,7 +12,7 @@ from splatpilot.runtime.lane_change import Glide
 from splatpilot.runtime.tracker import NOISE_PERIOD, Tracker
 
 OMEGA = 1.7  # rad/s: the offset decays like a critically damped spring of this frequency
-MAX_PHASE = 0.44  # rad of that spring that a delay may cover: a longer one gets a softer spring, or it would weave
+MAX_PHASE = 0.4  # rad of that spring that a delay may cover: a longer one gets a softer spring, or it would weave
 MIN_SPEED = 5.0  # m/s: curvature is acceleration over speed squared, so it needs a floor
 MAX_GAP = 0.5  # s between pictures, beyond which the past says nothing
 

@@ -11,7 +11,7 @@ from splatpilot.runtime.correction import MIN_SPEED
 TICK = 0.01  # s
 MAX_ACCELERATION = 3.0  # m/s^2
 MAX_JERK = 5.0  # m/s^3
-LAG_S = 0.18  # beyond opendbc's delay: the model's run, the smoothing, and the rack's and tyres' lag
+LAG_S = 0.21  # beyond opendbc's delay: the model's run, the smoothing, and the rack's and tyres' lag
 EASE_IN_S = 0.6  # from the curvature that the car has to the plan's, on taking over
 SHORTFALL, SATURATED_S = 0.3, 0.5  # a car at its limit is saturated once it is this many m/s^2 short for this long
 
@@ -72,8 +72,8 @@ class Controller(ABC):
 class ServoController(Controller):
     """For a car that closes the loop itself, on a steering-wheel angle or a curvature."""
 
-    SMOOTHING_S = 0.2
-    LEAD_S, LEAD_PER_SPEED = 0.03, 0.006  # the faster a car goes, the further it lags behind its wheel
+    SMOOTHING_S = 0.28
+    LEAD_S, LEAD_PER_SPEED = 0.03, 0.01  # the faster a car goes, the further it lags behind its wheel
 
     def step(self, wanted: float, car: CarState, authority: float = 1.0) -> float:
         if car.driver_push:  # the servo has let go, and must start again from wherever the driver leaves the wheel
@@ -98,16 +98,17 @@ class TorqueController(Controller):
     The sum is in m/s^2. Terms per radian of steering wheel matter at low speed, where the wheel has far to go.
     """
 
-    SMOOTHING_S = 0.1
-    LEAD_S, LEAD_PER_RAD = 0.1, 1.3  # on the target's rate, against the rack's damping and stiction
-    PROPORTIONAL, PROPORTIONAL_PER_RAD = 1.6, 5.5
-    INTEGRAL = 1.5  # 1/s
-    RACK_S, RACK_PER_RAD = 0.02, 0.7  # the lag from torque to wheel
+    SMOOTHING_S = 0.21
+    LEAD_S, LEAD_PER_RAD = 0.035, 0.15  # on the target's rate, against the rack's damping and stiction
+    PROPORTIONAL, PROPORTIONAL_PER_RAD = 0.55, 4.0  # with more, a strong, slow motor rings in a hard bend
+    INTEGRAL, INTEGRAL_PER_RAD = 1.6, 2.0  # 1/s
+    RACK_S, RACK_PER_RAD = 0.03, 0.65  # the lag from torque to wheel
+    TRUST = 0.6  # in the predicted move, since friction swallows part of any change in torque
     LIMITED = 0.1  # the car's rate limit counts as binding when it holds back this share of full torque
 
     # Friction is met from the way that the target has been moving: meeting it from the error would weave.
-    FRICTION_TRAVEL = 0.0015  # rad of steering wheel over which that direction changes
-    FRICTION_MET = 0.25
+    FRICTION_TRAVEL = 0.002  # rad of steering wheel over which that direction changes
+    FRICTION_MET = 0.5
 
     def rest(self, car: CarState) -> None:
         super().rest(car)
@@ -120,16 +121,17 @@ class TorqueController(Controller):
         radians = to_angle / to_acceleration  # of steering wheel for each m/s^2
 
         error = (target - car.curvature) * to_acceleration - self._on_its_way(car.effort, radians)
+        proportional = error * (self.PROPORTIONAL + self.PROPORTIONAL_PER_RAD * radians)
         limited = abs(self._torque - car.effort) > self.LIMITED or self._at_limit(car)
+        limited |= abs(rate) * to_acceleration > MAX_JERK / 2  # no car keeps up with such a target
         if not car.driver_push and (not limited or error * self._torque < 0):
-            self._integral += self.INTEGRAL * error * TICK
+            self._integral += (self.INTEGRAL + self.INTEGRAL_PER_RAD * radians) * error * TICK
         feedforward = (target + rate * (self.LEAD_S + self.LEAD_PER_RAD * radians)) * to_acceleration
-        feedback = error * (self.PROPORTIONAL + self.PROPORTIONAL_PER_RAD * radians) + self._integral
 
         travel = rate * TICK * to_angle / self.FRICTION_TRAVEL
         self._direction = (self._direction + travel) / (1 + abs(travel))
 
-        torque = (feedforward + feedback) / handling.torque_gain + self._friction
+        torque = (feedforward + proportional + self._integral) / handling.torque_gain + self._friction
         self._torque = authority * clip(torque, 1.0)
         return self._torque
 
@@ -142,7 +144,7 @@ class TorqueController(Controller):
         handling, rack = self._handling, self._undelayed
         push = (sent - self._friction) * handling.torque_gain
         rack.append(rack[-1] + (push - rack[-1]) * TICK / (self.RACK_S + self.RACK_PER_RAD * radians))
-        return rack[-1] - rack[0]
+        return self.TRUST * (rack[-1] - rack[0])
 
     def _at_limit(self, car: CarState) -> bool:
         return abs(self._torque) == 1

@@ -10,7 +10,7 @@ from splatpilot.runtime import problems
 from splatpilot.runtime.attention import Attention
 from splatpilot.runtime.blinker import Blinker
 from splatpilot.runtime.cautions import BendWarning, DriftWarning
-from splatpilot.runtime.checks import PlanWatch, car_problems, device_problems
+from splatpilot.runtime.checks import MountWatch, PlanWatch, car_problems, device_problems
 from splatpilot.runtime.engagement import Engagement
 from splatpilot.runtime.interlock import Interlock
 from splatpilot.runtime.lateral import controller_for
@@ -86,7 +86,7 @@ class ControlsNode:
         self, handling: Handling, *, may_steer: bool = True, mount_calibrated: bool = True, lane_change: bool = False
     ) -> None:
         self._may_steer, self._mount_calibrated = may_steer, mount_calibrated
-        self._plans, self._engagement = PlanWatch(), Engagement()
+        self._plans, self._mount, self._engagement = PlanWatch(), MountWatch(), Engagement()
         self._attention, self._blinker = Attention(), Blinker(lane_change)
         self._drift, self._bend = DriftWarning(), BendWarning(handling)
         self._lateral, self._recording = controller_for(handling), RecordingNotice()
@@ -97,6 +97,7 @@ class ControlsNode:
         plans, engagement, attention, blinker = self._plans, self._engagement, self._attention, self._blinker
 
         plans.step(inputs["plan"].body if "plan" in inputs else None, now)
+        self._mount.step(car, plans.last_good)
         attention.step(car, engagement.assist.active, sent.locked_until if sent else 0.0, now)
         blinker.step(car, plans.fresh, engagement.assist, now)
         if self._may_steer:
@@ -122,6 +123,7 @@ class ControlsNode:
             *car_problems(car),
             *device_problems(sent, health, sound),
             self._plans.problem,
+            self._mount.problem,
             self._attention.problem,
             None if self._mount_calibrated else problems.UNCALIBRATED,
         ]

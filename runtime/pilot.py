@@ -15,6 +15,7 @@ from splatpilot.runtime.lane_change import LaneChanger, Reading
 from splatpilot.runtime.policy import Policy
 
 MIN_COVERAGE = 0.2  # of the policy's view; it was trained on 0.3 and up
+STEER_LEAD = 0.17  # s: steer is the arc to a point 0.5 s ahead, which has the road's curvature at a third of that
 
 
 @dataclass(frozen=True)
@@ -124,8 +125,16 @@ class Pilot:
         )
         if glide:
             offset, heading = offset - float(glide.at(t)), heading - float(glide.at(t, 1)) / speed
+        steer += _tightening(bend, step, speed, self._corrector.delay)
         curvature = steer - self.alpha * correction
         return Plan(curvature, steer, correction, offset, heading, uncertainty, path, self._changer.state.value)
+
+
+def _tightening(bend: list[float], step: float, speed: float, delay: float) -> float:
+    """The curvature that the road gains between where steer looks and where the car will be after the delay."""
+    ahead = speed * np.array([STEER_LEAD, max(delay, STEER_LEAD)])
+    here, there = np.interp(ahead, (np.arange(len(bend)) + 0.5) * step, np.diff(bend, prepend=0.0) / step)
+    return float(there - here)
 
 
 def _path_ahead(bend: list[float], step: float, offsets: Floats, heading: float) -> Floats:

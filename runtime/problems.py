@@ -41,6 +41,7 @@ STALE_PLAN = Problem("The camera or the model has stopped", "Check the camera's 
 BAD_PLAN = Problem("The model has failed", RESTART, FADE_S)
 COVERED = Problem("The camera is covered", "Clear the lens and the windscreen", FADE_S)
 FROZEN = Problem("The camera's picture is frozen", "Unplug the camera and plug it in again", FADE_S)
+KNOCKED = Problem("The camera does not point where it should", "Check its mount, and the settings", FADE_S)
 UNSURE = Problem("Assist cannot make out the road", "Wait for a clearer view", FADE_S)
 
 NO_SOUND = Problem("The sound does not work", "Check the speaker", BRIEF_HAND_BACK_S)

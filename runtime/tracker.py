@@ -8,10 +8,10 @@ JUMP = 1.0  # m: a picture that disagrees by this much shows another lane
 
 # Deviations of offset (m), drift (m/s), pull (m/s^2) and bias (m/s): at first, and gained in a second.
 PRIOR = np.array([1e3, 1e3, 0.45, 0.06])
-WANDER = np.array([0.0, 0.5, 0.26, 0.012])
+WANDER = np.array([0.0, 0.44, 0.22, 0.012])
 
 # A picture's errors last for about a second, so these deviations are well above a single picture's.
-OFFSET_NOISE, DRIFT_NOISE, HEADING_NOISE = 0.12, 0.2, 0.004  # m, m/s, rad
+OFFSET_NOISE, DRIFT_NOISE, HEADING_NOISE = 0.12, 0.21, 0.0022  # m, m/s, rad
 NOISE_PERIOD = 0.05  # s between the pictures that they hold for
 USUAL_UNCERTAINTY, DOUBLING_UNCERTAINTY = 0.05, 0.3  # m: they double when the policy's own rises by the second
 USELESS = 0.4  # m of uncertainty, from which a picture teaches nothing that lasts

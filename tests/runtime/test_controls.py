@@ -82,6 +82,20 @@ def test_an_uncalibrated_mount_refuses_it():
     assert Controls(mount_calibrated=False).run().alert == problems.UNCALIBRATED.tell(Level.warning)
 
 
+def test_a_turned_camera_ends_assist_and_refuses_it_until_it_is_put_right():
+    controls, turned = engaged(), replace(STRAIGHT, heading=math.radians(2))
+    assert controls.run(4.3, turned).alert == problems.KNOCKED.alarm()
+    assert controls.run(3, turned, cruise_on=False).alert == problems.KNOCKED.tell(Level.notice)
+    assert controls.run(3.5, cruise_on=False).assist is Assist.ready
+
+
+def test_a_car_that_really_crosses_lanes_does_not_blame_the_camera():
+    controls = Controls()
+    for t in np.arange(0, 9, 0.01):
+        crossing = replace(STRAIGHT, offset=math.remainder(1.5 * t, 3.6), heading=1.5 / 25)
+        assert controls.run(plan=crossing, cruise_on=False).assist is Assist.ready
+
+
 def test_a_device_without_a_thermometer_may_steer():
     assert engaged().run(1, others={"health": Health(celsius=math.nan)}).assist is Assist.engaged
 

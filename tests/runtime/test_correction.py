@@ -106,7 +106,7 @@ def test_one_stray_picture_counts_for_little_and_for_less_if_the_policy_doubts_i
             corrector.step(sighting(t, 0.0), True)
         return corrector.step(sighting(3.0, 0.5)._replace(uncertainty=uncertainty), True)
 
-    assert 0 < answer(0.35) < answer(0.05) / 3 < OMEGA**2 * 0.5 / 5
+    assert 0 < answer(0.35) < answer(0.05) / 2 < OMEGA**2 * 0.5 / 3
 
 
 @pytest.mark.parametrize("resumed", [3.0, 60.0])

@@ -10,6 +10,7 @@ from splatpilot.sim.rig import Rig, steady_path
 from splatpilot.sim.roads import KINDS, generate_road
 
 WEAKEST_SEED = 1  # less gain than opendbc says, and more friction and delay
+STRONGEST_SEED = 0  # more of all three
 
 
 @pytest.mark.parametrize(("platform", "speed"), list(zip(MAKES, (8, 36, 14, 30, 20, 11), strict=True)))
@@ -56,6 +57,12 @@ def test_a_long_steering_delay_does_not_make_it_weave(kmh):
     record = Rig(steady_path(kmh / 3.6), steering_delay=0.4, noise=0.5).run(12)[400:]
     assert record.steering.all()
     assert record.acceleration.std() < 0.15
+
+
+@pytest.mark.parametrize("kmh", [30, 140])
+def test_a_strong_slow_motor_does_not_ring_in_a_hard_bend(kmh):
+    record = Rig(steady_path(kmh / 3.6, 1.5, bend_at=2), seed=STRONGEST_SEED, noise=1.0).run(11)[700:]
+    assert record.acceleration.std() < 0.3  # ringing gives about 1
 
 
 def test_it_settles_in_the_middle_of_a_long_bend():
