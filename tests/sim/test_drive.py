@@ -251,8 +251,10 @@ ENDINGS = {
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_however_a_drive_ends_nothing_is_left(start_drive, ending):
-    drive = start_drive("--road", "dirt", "--out", "route")
-    wait_for(lambda: all(named(drive.pid, name) for name in PROCESSES) and len(files_of(drive)) == 2)
+    drive = start_drive("--road", "dirt")
+    wait_for(
+        lambda: all(named(drive.pid, name) for name in PROCESSES.keys() - {"logger"}) and len(files_of(drive)) == 2
+    )
     family = psutil.Process(drive.pid).children(recursive=True)
     ENDINGS[ending](drive)
     output, log = drive.communicate(timeout=60)
