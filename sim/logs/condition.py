@@ -10,7 +10,8 @@ import numpy as np
 
 from splatpilot.calib.errors import InputError
 from splatpilot.runtime.messages import Assist, Level
-from splatpilot.sim.logs.tables import Column, is_text
+from splatpilot.sim.logs.tables import is_text
+from splatpilot.sim.sources.tables import Column
 
 MAX_LENGTH = 400
 WORDS = {"true": True, "false": False} | {str(word): str(word) for word in (*Assist, *Level)}  # need no quotes

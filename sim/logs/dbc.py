@@ -11,9 +11,10 @@ from opendbc.car.values import PLATFORMS as CONFIGS
 
 from splatpilot.hardware.devices import REFUSED, SENT
 from splatpilot.hardware.platforms import PLATFORMS, car_params
-from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Column, Piece, Progress, columns, flattened, pieces, quietly
+from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, flattened, pieces
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route, Table
-from splatpilot.sim.sources.tables import table
+from splatpilot.sim.sources.tables import Column, Piece, columns, table
 
 RADAR_BUS = 1
 ADDRESS_BITS = 2**29 - 1  # a DBC marks an extended address by a bit above these

@@ -13,8 +13,10 @@ import numpy as np
 from splatpilot.calib.errors import InputError
 from splatpilot.sim.logs.dbc import by_message, message_name, messages_on, values_of
 from splatpilot.sim.logs.pairing import Paired, paired_rows, paired_shots
-from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Column, Progress, Span, columns, is_text, payloads, quietly
+from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Span, is_text, payloads
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route, Shot, Table
+from splatpilot.sim.sources.tables import Column, columns
 
 PICTURE = "frame.picture"
 TOLERANCES = {  # for real numbers, in their own units; the last pattern that matches counts

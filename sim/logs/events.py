@@ -6,17 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from splatpilot.runtime.messages import Assist, Level
-from splatpilot.sim.logs.tables import WHOLE, Column, Piece, Span, changed, columns, latest_before, pieces
+from splatpilot.sim.logs.tables import WHOLE, Span, changed, pieces
 from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import Column, Piece, columns, latest_before
 
 KINDS = ("engagement", "disengagement", "override", "alert", "bookmark", "gap")
-STEADY_TOPICS = (
-    "frame",
-    "car_state",
-    "plan",
-    "command",
-)  # a pause in one of these is a gap, while a bus may just be quiet
+STEADY_TOPICS = ("frame", "car_state", "plan", "command")  # a pause in these is a gap, while a bus may just be quiet
 ALERTS = {"command": "alert", "steering": "alarm"}  # the second is the car process's own
 MIN_GAP_S = 1.0
 GAP_PERIODS = 5  # in a topic that is too slow for that

@@ -13,10 +13,12 @@ from splatpilot.calib.errors import InputError
 from splatpilot.sim.logs.condition import Condition, ConditionError
 from splatpilot.sim.logs.dbc import decoded
 from splatpilot.sim.logs.events import MIN_GAP_S, Event, EventFinder, Pace
-from splatpilot.sim.logs.tables import Column, Piece, Progress, flattened, latest_before, pieces, quietly
-from splatpilot.sim.sources import find_routes, open_route
+from splatpilot.sim.logs.tables import flattened, pieces
+from splatpilot.sim.progress import Progress, quietly
+from splatpilot.sim.sources import open_route
+from splatpilot.sim.sources.finding import recordings_in
 from splatpilot.sim.sources.route import Route, Table
-from splatpilot.sim.sources.tables import table
+from splatpilot.sim.sources.tables import Column, Piece, latest_before, table
 from splatpilot.sim.workers import worker_pool
 
 BARE_NAME_TOPICS = ("car_state", "command", "plan", "imu", "gps")  # where `speed` is looked for, in this order
@@ -53,10 +55,8 @@ def find(folder: Path, query: Query, progress: Progress = quietly) -> Findings:
     signals = Condition(query.where).signals if query.where is not None else set()
     if not (signals or query.of_events):
         raise InputError("say what to find, with --event, --text or --where")
-    if not (paths := list(find_routes(folder))):
-        raise InputError(f"{folder} holds no recording")
     findings = Findings()
-    for one in _search_all(paths, query, progress):
+    for one in _search_all(recordings_in(folder), query, progress):
         findings.searched += one.searched
         findings.hits += one.hits
         findings.unreadable |= one.unreadable

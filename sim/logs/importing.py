@@ -5,7 +5,8 @@ from typing import Any
 
 from splatpilot.calib.errors import InputError
 from splatpilot.sim.logs.output import staged
-from splatpilot.sim.logs.tables import WHOLE, Progress, Span, quietly
+from splatpilot.sim.logs.tables import WHOLE, Span
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.own import OwnRoute, recognises, save
 from splatpilot.sim.sources.route import Route
 

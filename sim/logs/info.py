@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from splatpilot.sim.logs.events import Event, EventFinder, Pace
-from splatpilot.sim.logs.tables import WHOLE, Column, Progress, columns, pieces, quietly
+from splatpilot.sim.logs.tables import WHOLE, pieces
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import Column, columns
 
 ODOMETERS = {"car_state": "speed", "pose": "matrix", "gps": "speed"}  # the first that measured anything counts
 FROZEN_SPEED = 1e-6  # m/s from row to row

@@ -8,7 +8,8 @@ import numpy as np
 
 from splatpilot.runtime.pilot import Plan
 from splatpilot.sim.logs.events import MIN_GAP_S
-from splatpilot.sim.logs.tables import Progress, Span, pieces, shots
+from splatpilot.sim.logs.tables import Span, pieces, shots
+from splatpilot.sim.progress import Progress
 from splatpilot.sim.sources.route import Route, Shot
 
 SAME_FRAME_S = 1e-3

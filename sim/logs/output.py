@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from splatpilot.calib.errors import InputError
+from splatpilot.hardware.new_file import require_new
 
 
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or a folder. It becomes `out`, which must be new or an empty folder."""
-    if out.is_symlink() or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
-        raise InputError(f"{out} exists already; choose another name or remove it")
+    require_new(out)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         beside = TemporaryDirectory(prefix=".unfinished-", dir=out.parent)

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from splatpilot.sim.logs.dbc import message_ids
-from splatpilot.sim.logs.tables import CAN_TOPICS, Column, Piece, Progress, Span, changed, end_of, pieces, shots
+from splatpilot.sim.logs.tables import CAN_TOPICS, Span, changed, end_of, pieces, shots
+from splatpilot.sim.progress import Progress
 from splatpilot.sim.sources.route import Route, Shot, Table
+from splatpilot.sim.sources.tables import Column, Piece
 
 OVERLAP_S = 2.0  # by which a piece may begin before the last one's end, as topics are not logged in step
 NO_ROWS = np.zeros(0, [("time", float)])

@@ -11,8 +11,9 @@ from opendbc import DBC_PATH, get_generated_dbcs
 
 from splatpilot.hardware.platforms import PLATFORMS, car_params
 from splatpilot.sim.logs.dbc import ADDRESS_BITS, by_message, messages_on
-from splatpilot.sim.logs.tables import CAN_TOPICS, Column, Piece, Span, pieces
+from splatpilot.sim.logs.tables import CAN_TOPICS, Span, pieces
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import Column, Piece
 
 PLACE_TOPICS = ("gps", "pose")  # a track's shape and heading find it on a map, even without coordinates
 PRIVATE_NAME = re.compile(  # of a message or a signal

@@ -1,8 +1,8 @@
 """What the log tools all do with a route's tables."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,17 +10,11 @@ from numpy.typing import NDArray
 
 from splatpilot.calib.arrays import Pixels
 from splatpilot.calib.errors import InputError
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route, Shot, Table
-from splatpilot.sim.sources.tables import Piece as Piece
-
-Column = NDArray[Any]
-Progress = Callable[[float, float], None]  # done, total
+from splatpilot.sim.sources.tables import Column, Piece, columns
 
 CAN_TOPICS = ("can", "sendcan")
-
-
-def quietly(done: float, total: float) -> None:
-    """Progress that nobody watches."""
 
 
 class Span(NamedTuple):
@@ -61,11 +55,6 @@ def end_of(piece: Piece) -> float:
     return max(float(table["time"][-1]) for table in piece.values())
 
 
-def columns(table: Table) -> tuple[str, ...]:
-    """All but the time."""
-    return tuple(name for name in table.dtype.names or () if name != "time")
-
-
 def is_text(column: Column) -> bool:
     return column.dtype.kind in "UO"
 
@@ -82,11 +71,6 @@ def flattened(table: Table) -> dict[str, Column]:
 def changed(column: Column) -> NDArray[np.bool_]:
     """Which rows differ from the one before. The first does."""
     return np.concatenate([[True], column[1:] != column[:-1]])[: len(column)]
-
-
-def latest_before(table: Table, times: Column | float) -> Column:
-    """The index of the newest row at each time, or -1 before the first."""
-    return np.asarray(np.searchsorted(table["time"], times, "right") - 1)
 
 
 def payloads(frames: Table) -> list[str]:

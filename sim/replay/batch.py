@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from splatpilot.sim.replay.options import Options, Progress
-from splatpilot.sim.replay.regressions import TOP, nothing_replayed, opening, recordings_in, result_of
+from splatpilot.sim.progress import Progress, quietly
+from splatpilot.sim.replay.options import Options
+from splatpilot.sim.replay.regressions import TOP, nothing_replayed, opening, result_of
 from splatpilot.sim.replay.run import replay
+from splatpilot.sim.sources.finding import recordings_in
 from splatpilot.sim.workers import worker_pool
 
 SAME_PLACE_S = 3.0  # between two models' interventions
@@ -24,7 +26,7 @@ def replay_folder(
     against: Path | None = None,
     *,
     top: int = TOP,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = quietly,
 ) -> Result:
     """In closed loop, the moments are the interventions, less those that the model `against` needs as well."""
     began, paths, skipped = time.perf_counter(), recordings_in(folder), list[Result]()

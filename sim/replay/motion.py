@@ -7,8 +7,9 @@ import numpy as np
 from splatpilot.calib.arrays import Floats
 from splatpilot.hardware.car import CarState
 from splatpilot.runtime.correction import MIN_SPEED
-from splatpilot.runtime.messages import Assist
+from splatpilot.sim.logs.events import ACTIVE
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import columns, latest_before
 
 MOTION_TOPICS = ("car_state", "pose", "imu", "gps", "command")
 AHEAD_S, BEHIND_S = 2.0, 30.0  # kept around the time that was last asked for
@@ -17,7 +18,6 @@ MAX_STEP = 0.5  # s between two rows, beyond which the turning in between is unk
 SMOOTHING_S = 0.3
 LANE_CHANGE_S = 5.0  # after the blinker, which may end long before the manoeuvre
 CHORD_S, MIN_FIT_S = 2.0, 15.0  # of the GPS track: for one bearing, and for an offset
-ASSISTED = [assist.value for assist in Assist if assist.active]
 
 
 class Motion:
@@ -38,7 +38,7 @@ class Motion:
         if (rows := self._tables.get("car_state")) is None:
             return CarState(0.0)
         row = _newest(rows, now)
-        known = {name: row[name].item() for name in CarState._fields if _has(rows, name)}
+        known = {name: row[name].item() for name in CarState._fields if name in columns(rows)}
         return CarState(**known)._replace(speed=float(np.interp(now, rows["time"], rows["speed"])))
 
     def turned(self, since: float, now: float) -> float:
@@ -57,7 +57,7 @@ class Motion:
     def changing_lane(self, now: float) -> bool | None:
         """Whether the blinker is on or lately was. None if the route does not say."""
         self._reach(now)
-        if (rows := self._tables.get("car_state")) is None or not _has(rows, "blinker"):
+        if (rows := self._tables.get("car_state")) is None or "blinker" not in columns(rows):
             return None
         first, last = np.searchsorted(rows["time"], [now - LANE_CHANGE_S, now], "right")
         return bool(rows["blinker"][first:last].any())
@@ -66,7 +66,7 @@ class Motion:
         """Whether the route says that an assist, ours or another, was steering."""
         self._reach(now)
         rows = self._tables.get("command")
-        return rows is not None and _has(rows, "assist") and str(_newest(rows, now)["assist"]) in ASSISTED
+        return rows is not None and "assist" in columns(rows) and str(_newest(rows, now)["assist"]) in ACTIVE
 
     def _reach(self, now: float) -> None:
         while self._until < now + AHEAD_S:
@@ -82,12 +82,8 @@ class Motion:
             self.turning_from, self._heading = _heading(self._tables)
 
 
-def _has(rows: Table, column: str) -> bool:
-    return column in (rows.dtype.names or ())
-
-
 def _newest(rows: Table, now: float) -> np.void:
-    row: np.void = rows[max(int(np.searchsorted(rows["time"], now, "right")) - 1, 0)]
+    row: np.void = rows[max(int(latest_before(rows, now)), 0)]
     return row
 
 
@@ -99,9 +95,9 @@ def _heading(tables: dict[str, Table]) -> tuple[str | None, Floats]:
     if (rows := dense.get("pose")) is not None:
         ahead = rows["matrix"][:, :3, 2]
         return "poses", _extended(rows["time"], np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0])))
-    if (rows := dense.get("imu")) is not None and _has(rows, "turn_rate"):
+    if (rows := dense.get("imu")) is not None and "turn_rate" in columns(rows):
         sensor, rate, per_offset = "gyro", rows["turn_rate"][:, 2], np.ones(len(rows))
-    elif (rows := dense.get("car_state")) is not None and _has(rows, "curvature"):
+    elif (rows := dense.get("car_state")) is not None and "curvature" in columns(rows):
         sensor, rate, per_offset = "steering angle", rows["curvature"] * rows["speed"], rows["speed"]
     else:
         return None, np.zeros((2, 0))

@@ -1,7 +1,7 @@
 """What the user may change about a replay. Whatever is left as None stays as the recording has it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self, get_type_hints
@@ -28,7 +28,6 @@ NO_CAMERA = Camera.from_fov(640, 360, 1.0)
 MOUNT = ("pitch_deg", "yaw_deg", "roll_deg", "height_m", "left_m")
 
 Angle = Annotated[float, Field(ge=-45, le=45)]
-Progress = Callable[[float, float], None]  # called with the work done, and the total
 
 
 def _given(values: Any) -> dict[str, Any]:

@@ -12,20 +12,15 @@ from typing import Any
 
 from splatpilot.calib.errors import InputError
 from splatpilot.runtime.policy import BUNDLED, Policy
-from splatpilot.sim.replay.moments import APART_S, Moment, Totals
-from splatpilot.sim.replay.options import Options, Progress
+from splatpilot.sim.progress import Progress, quietly
+from splatpilot.sim.replay.options import Options
+from splatpilot.sim.replay.scoring import APART_S, Moment, Totals
 from splatpilot.sim.replay.stretches import Caches, Scored, Stretch, score_stretch, survey
-from splatpilot.sim.sources import find_routes
+from splatpilot.sim.sources.finding import recordings_in
 from splatpilot.sim.workers import worker_pool
 
 CACHE_GB, TOP = 10.0, 20
 BEFORE_S, AFTER_S = 4.0, 6.0  # of a moment, in the command that opens it
-
-
-def recordings_in(folder: Path) -> list[Path]:
-    if not (paths := list(find_routes(folder))):
-        raise InputError(f"{folder} holds no recording of a known kind")
-    return paths
 
 
 def opening(path: Path, options: Options, moment: float) -> str:
@@ -55,7 +50,7 @@ def hunt(
     *,
     top: int = TOP,
     cache_gb: float = CACHE_GB,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = quietly,
 ) -> dict[str, object]:
     """Score `options.model` and `against` on every recording under `folder`, which may be a single one."""
     began, options = time.perf_counter(), replace(options, model=options.model or BUNDLED)

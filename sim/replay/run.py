@@ -1,7 +1,6 @@
 """Replays one recording, into a summary and whatever else is asked for."""
 
 import math
-import os
 import time
 from collections import deque
 from collections.abc import Generator
@@ -15,9 +14,10 @@ from splatpilot.hardware.new_file import require_new
 from splatpilot.runtime.log.header import Header
 from splatpilot.runtime.log.writer import RouteWriter
 from splatpilot.runtime.messages import TOPICS, Message
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.replay.film import film
 from splatpilot.sim.replay.instants import instants
-from splatpilot.sim.replay.options import CameraFacts, Options, Progress, Tuning, knows_mount, recorded_settings
+from splatpilot.sim.replay.options import CameraFacts, Options, Tuning, knows_mount, recorded_settings
 from splatpilot.sim.replay.replayer import Replayer
 from splatpilot.sim.replay.summary import Summary
 from splatpilot.sim.sources.own import OwnRoute
@@ -32,7 +32,7 @@ def replay(
     *,
     video_out: Path | None = None,
     route_out: Path | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = quietly,
 ) -> dict[str, object]:
     """Sum up what the nodes would have done. `video_out` gets the plans drawn, and `route_out` every message."""
     _check_outputs(source, video_out, route_out)
@@ -69,7 +69,7 @@ def replay_video(
     start: float = 0.0,
     stop: float = math.inf,
     video_out: Path | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = quietly,
 ) -> dict[str, object]:
     """`replay` for a video that was filmed at a steady `speed` m/s."""
     options = Options(speed, facts, tuning, model, provider, start=start, stop=stop)
@@ -128,10 +128,8 @@ def _check_outputs(source: Path, video: Path | None, route: Path | None) -> None
     """Before the work, and not after it."""
     if video and Path(video).resolve() == Path(source).resolve():
         raise InputError(f"--video {video} is the video being replayed; choose another name")
-    if video and os.path.lexists(video):
-        raise InputError(f"{video} exists already; choose another name or remove it")
-    if route:
-        require_new(route)
+    for path in filter(None, (video, route)):
+        require_new(path)
 
 
 def _note(replayer: Replayer) -> str:

@@ -25,12 +25,12 @@ from splatpilot.runtime.settings import Settings
 from splatpilot.runtime.stepped import SteppedGraph
 from splatpilot.sim.replay.cache import Cache, code, digest, stamps
 from splatpilot.sim.replay.camera import find_mount, needs_search
-from splatpilot.sim.replay.moments import TRACE, Score, score
 from splatpilot.sim.replay.motion import MOTION_TOPICS, Motion
 from splatpilot.sim.replay.options import Options, delay_of, given_mount, new_pilot, settings_for
 from splatpilot.sim.replay.own import holds_views
 from splatpilot.sim.replay.pictures import thinned
 from splatpilot.sim.replay.replayer import open_source
+from splatpilot.sim.replay.scoring import TRACE, Score, score
 from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.sources.route import Route, Table
 from splatpilot.sim.sources.tables import HeldRoute

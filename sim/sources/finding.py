@@ -54,6 +54,13 @@ def find_routes(folder: Path | str) -> Iterator[Path]:
     return _search(folder, MAX_DEPTH) if folder.is_dir() else iter([folder])
 
 
+def recordings_in(folder: Path) -> list[Path]:
+    """As `find_routes`, for a command that needs at least one."""
+    if not (paths := list(find_routes(folder))):
+        raise InputError(f"{folder} holds no recording of a known kind")
+    return paths
+
+
 def _file_opener(path: Path) -> Opener:
     if own.recognises(path):
         return lambda speed, fov: own.OwnRoute(path)

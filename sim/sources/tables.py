@@ -18,6 +18,7 @@ CAN_BYTES = 64
 CAN = np.dtype([("time", "f8"), ("bus", "u1"), ("address", "u4"), ("length", "u1"), ("data", "u1", CAN_BYTES)])
 
 Piece = dict[str, Table]
+Column = NDArray[Any]
 
 
 def table(time: ArrayLike, **columns: ArrayLike) -> Table:
@@ -57,11 +58,21 @@ def since(origin: float, rows: Table) -> Table:
     return rows
 
 
+def columns(rows: Table) -> tuple[str, ...]:
+    """All but the time."""
+    return tuple(name for name in rows.dtype.names or () if name != "time")
+
+
+def latest_before(rows: Table, times: Column | float) -> Column:
+    """The index of the newest row at each time, or -1 before the first."""
+    return np.asarray(np.searchsorted(rows["time"], times, "right") - 1)
+
+
 def latest(rows: Table, times: Floats) -> Table:
     """The row that held at each time. Before the first row that is the first, and without rows it is all zeros."""
     if not len(rows):
         return np.zeros(len(times), rows.dtype)
-    return rows[np.maximum(np.searchsorted(rows["time"], times, "right") - 1, 0)]
+    return rows[np.maximum(latest_before(rows, times), 0)]
 
 
 def interpolate(times: Floats, known_times: Floats, values: NDArray[Any]) -> Floats:

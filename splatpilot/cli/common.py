@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-
-from splatpilot.hardware.new_file import require_new as require_new
 
 
 class RoadKind(StrEnum):
@@ -35,6 +33,12 @@ def finite(value: float | None) -> float | None:
     return value
 
 
+def number(low: float, high: float | None, text: str, *names: str, panel: str | None = None) -> Any:
+    return typer.Option(*names, min=low, max=high, callback=finite, help=text, rich_help_panel=panel)
+
+
+Start = Annotated[float | None, number(0, None, "Start this many seconds in.", "--from")]
+Stop = Annotated[float | None, number(0, None, "Stop this many seconds in.", "--to")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ModelOption = Annotated[Path | None, typer.Option(help="An ONNX policy. [default: the bundled one]")]
 ProviderOption = Annotated[Provider, typer.Option(help="Where the model runs; auto takes the best that works.")]

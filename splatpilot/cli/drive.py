@@ -20,8 +20,8 @@ from splatpilot.cli.common import (
     SeedOption,
     finite,
     report,
-    require_new,
 )
+from splatpilot.hardware.new_file import require_new
 
 LOG_EVERY_S = 5.0
 UNJUDGED = "No working C compiler was found, so opendbc's safety code did not judge this drive."

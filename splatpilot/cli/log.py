@@ -7,12 +7,12 @@ import sys
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from splatpilot.calib.errors import InputError
-from splatpilot.cli.common import JsonOption, finite, progress_bar, report
+from splatpilot.cli.common import JsonOption, Start, Stop, number, progress_bar, report
 from splatpilot.cli.log_text import event_json, print_comparison, print_events, print_findings
 
 if TYPE_CHECKING:
@@ -40,15 +40,9 @@ class Format(StrEnum):
     mp4 = "mp4"
 
 
-def _number(low: float, high: float | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, min=low, max=high, callback=finite, help=text)
-
-
 Source = Annotated[Path, typer.Argument(help="One of our routes, or anything that an importer reads.", readable=False)]
-Start = Annotated[float | None, _number(0, None, "Start this many seconds in.", "--from")]
-Stop = Annotated[float | None, _number(0, None, "Stop this many seconds in.", "--to")]
-Speed = Annotated[float | None, _number(1, 300, "The car's speed, for a source that does not record it.")]
-Fov = Annotated[float | None, _number(10, 160, "The horizontal field of view, for a source that does not record it.")]
+Speed = Annotated[float | None, number(1, 300, "The car's speed, for a source that does not record it.")]
+Fov = Annotated[float | None, number(10, 160, "The horizontal field of view, for a source that does not record it.")]
 KeepPrivate = Annotated[bool, typer.Option("--keep-private", help="Write VIN and position too.")]
 Car = Annotated[str | None, typer.Option(help="The platform by which to decode CAN. [default: the recorded one]")]
 
@@ -118,7 +112,7 @@ def find(
     event: Annotated[list[EventKind] | None, typer.Option(help="Events of this kind. May be repeated.")] = None,
     text: Annotated[str, typer.Option(help="Events whose words hold this, in any letter case.")] = "",
     where: Annotated[str | None, typer.Option(help="A condition on signals, such as 'speed > 30'.")] = None,
-    min_seconds: Annotated[float, _number(0, None, "Only what lasts at least this long.")] = 0,
+    min_seconds: Annotated[float, number(0, None, "Only what lasts at least this long.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Search recordings by event or by signal."""
@@ -231,7 +225,7 @@ def export(
 @app.command()
 def view(
     source: Source,
-    at: Annotated[float | None, _number(0, None, "Open at this time, with 30 s to either side.")] = None,
+    at: Annotated[float | None, number(0, None, "Open at this time, with 30 s to either side.")] = None,
     start: Start = None,
     stop: Stop = None,
     out: Annotated[Path | None, typer.Option(help="Write this .rrd file instead of opening a window.")] = None,

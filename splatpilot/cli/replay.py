@@ -4,18 +4,14 @@ import itertools
 import math
 import signal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from splatpilot.calib.errors import InputError
-from splatpilot.cli.common import JsonOption, Provider, ProviderOption, finite, progress_bar, report
+from splatpilot.cli.common import JsonOption, Provider, ProviderOption, Start, Stop, number, progress_bar, report
 
 CAMERA, MANY = "What the recording lacks", "Many recordings"
-
-
-def _number(low: float, high: float | None, text: str, *names: str, panel: str | None = None) -> Any:
-    return typer.Option(*names, min=low, max=high, callback=finite, help=text, rich_help_panel=panel)
 
 
 def replay(
@@ -28,8 +24,8 @@ def replay(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in alpha=0.9.")
     ] = None,
-    start: Annotated[float, _number(0, None, "Start this many seconds in.", "--from")] = 0,
-    stop: Annotated[float | None, _number(0, None, "Stop this many seconds in.", "--to")] = None,
+    start: Start = None,
+    stop: Stop = None,
     closed_loop: Annotated[bool, typer.Option("--closed-loop", help="Move the camera as the policy steers.")] = False,
     logged_plans: Annotated[
         bool, typer.Option("--logged-plans", help="Start from the model's outputs in one of our own routes.")
@@ -38,13 +34,13 @@ def replay(
     out: Annotated[Path | None, typer.Option(help="Write what the nodes did as a new route.")] = None,
     screen: Annotated[bool, typer.Option("--screen", help="Play on the driver's screen, until Ctrl-C.")] = False,
     screen_port: Annotated[int, typer.Option(min=0, max=65535, help="Of the screen; 0 takes a free one.")] = 0,
-    speed_kmh: Annotated[float | None, _number(1, 300, "The car's speed, if not recorded.", panel=CAMERA)] = None,
-    fov_deg: Annotated[float | None, _number(10, 160, "Horizontal field of view. [else 60]", panel=CAMERA)] = None,
-    height_m: Annotated[float | None, _number(0.2, 5, "Above the road. [else 1.22]", panel=CAMERA)] = None,
-    pitch_deg: Annotated[float | None, _number(-45, 45, "Positive nose down. [else found]", panel=CAMERA)] = None,
-    yaw_deg: Annotated[float | None, _number(-45, 45, "Positive to the left. [else found]", panel=CAMERA)] = None,
+    speed_kmh: Annotated[float | None, number(1, 300, "The car's speed, if not recorded.", panel=CAMERA)] = None,
+    fov_deg: Annotated[float | None, number(10, 160, "Horizontal field of view. [else 60]", panel=CAMERA)] = None,
+    height_m: Annotated[float | None, number(0.2, 5, "Above the road. [else 1.22]", panel=CAMERA)] = None,
+    pitch_deg: Annotated[float | None, number(-45, 45, "Positive nose down. [else found]", panel=CAMERA)] = None,
+    yaw_deg: Annotated[float | None, number(-45, 45, "Positive to the left. [else found]", panel=CAMERA)] = None,
     top: Annotated[int, typer.Option(min=1, max=1000, help="How many moments to list.", rich_help_panel=MANY)] = 20,
-    cache_gb: Annotated[float, _number(0, None, "Room for decoded pictures, with --against.", panel=MANY)] = 10,
+    cache_gb: Annotated[float, number(0, None, "Room for decoded pictures, with --against.", panel=MANY)] = 10,
     as_json: JsonOption = False,
 ) -> None:
     """Run the car's nodes over a recording, or a folder of them. Nothing is ever transmitted."""
@@ -60,7 +56,7 @@ def replay(
         provider.value,
         closed_loop,
         logged_plans,
-        start,
+        start or 0.0,
         math.inf if stop is None else stop,
     )
     outputs = [name for name, given in (("--video", video), ("--out", out), ("--screen", screen)) if given]

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from splatpilot.calib.errors import InputError
-from splatpilot.cli.common import JsonOption, progress_bar, report, require_new
+from splatpilot.cli.common import JsonOption, progress_bar, report
+from splatpilot.hardware.new_file import require_new
 
 
 class Device(StrEnum):

@@ -11,7 +11,7 @@ from made_route import MadeRoute, dazzled_policy
 
 from splatpilot.sim.replay import Options, Tuning, hunt, regressions, replay_folder, stretches
 from splatpilot.sim.replay.cache import SUFFIX, Cache
-from splatpilot.sim.replay.moments import TRACE, WORST, score
+from splatpilot.sim.replay.scoring import TRACE, WORST, score
 from splatpilot.sim.replay.stretches import Caches, score_stretch, survey
 from splatpilot.sim.sources.own import save
 

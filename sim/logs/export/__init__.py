@@ -11,8 +11,10 @@ from splatpilot.sim.logs.export.annotated import write_mp4
 from splatpilot.sim.logs.export.text import write_candump, write_csv
 from splatpilot.sim.logs.output import require_extra, staged
 from splatpilot.sim.logs.privacy import PLACE_TOPICS, Censor
-from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Piece, Progress, Span, pieces, quietly
+from splatpilot.sim.logs.tables import CAN_TOPICS, WHOLE, Span, pieces
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route
+from splatpilot.sim.sources.tables import Piece
 
 FORMATS = {".mcap": "mcap", ".csv": "csv", "": "csv", ".log": "candump", ".candump": "candump", ".mp4": "mp4"}
 LONE_TOPICS = ("car_state", "can", "frame")  # a single CSV file holds the first of these that the recording has

@@ -11,8 +11,9 @@ from splatpilot.calib.errors import InputError
 from splatpilot.hardware.video import VideoWriter
 from splatpilot.runtime.messages import Level
 from splatpilot.sim.logs.moments import Moment, moments
-from splatpilot.sim.logs.tables import Progress, Span, pieces
+from splatpilot.sim.logs.tables import Span, pieces
 from splatpilot.sim.overlay import AMBER, RED, WHITE, draw_footer, draw_plan
+from splatpilot.sim.progress import Progress
 from splatpilot.sim.sources.route import Route
 
 ALERT_COLOURS = {Level.warning: AMBER, Level.alarm: RED}

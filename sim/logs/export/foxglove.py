@@ -13,8 +13,9 @@ import numpy as np
 from mcap.writer import Writer
 
 from splatpilot.sim.logs.events import events_in
-from splatpilot.sim.logs.tables import CAN_TOPICS, Column, Piece, Span, columns, jpeg, payloads
+from splatpilot.sim.logs.tables import CAN_TOPICS, Span, jpeg, payloads
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import Column, Piece, columns
 
 VERSION = 1
 SCHEMA_NAMES = {"/camera": "foxglove.CompressedImage", "/events": "foxglove.Log", "/fix": "foxglove.LocationFix"}

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from splatpilot.calib.errors import InputError
 from splatpilot.sim.logs.output import require_extra, staged
-from splatpilot.sim.logs.tables import WHOLE, Progress, Span, quietly
+from splatpilot.sim.logs.tables import WHOLE, Span
 from splatpilot.sim.logs.view.viewer import private_home, require_display, show
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route
 
 AROUND_S = 30.0

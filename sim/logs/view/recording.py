@@ -17,23 +17,13 @@ from splatpilot.sim.logs.dbc import decoded, undescribed
 from splatpilot.sim.logs.events import Event, EventFinder, Pace
 from splatpilot.sim.logs.moments import moments
 from splatpilot.sim.logs.privacy import Censor
-from splatpilot.sim.logs.tables import (
-    CAN_TOPICS,
-    Column,
-    Progress,
-    Span,
-    changed,
-    columns,
-    flattened,
-    is_text,
-    jpeg,
-    pieces,
-    quietly,
-)
+from splatpilot.sim.logs.tables import CAN_TOPICS, Span, changed, flattened, is_text, jpeg, pieces
 from splatpilot.sim.logs.view.layout import layout
 from splatpilot.sim.logs.view.viewer import TIMELINE
 from splatpilot.sim.overlay import AMBER, BLUE, GREEN, GREY, RED, WHITE
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.route import Route, Table
+from splatpilot.sim.sources.tables import Column, columns
 
 PICTURE_WIDTH = 960  # at most
 MAX_ELEMENTS = 3  # of an array that is plotted
