@@ -17,6 +17,7 @@ from splatpilot.sim.sources.route import Route, Table
 from splatpilot.sim.sources.tables import Column, Piece, columns, table
 
 RADAR_BUS = 1
+MAX_SHORT_ADDRESS = 0x7FF
 ADDRESS_BITS = 2**29 - 1  # a DBC marks an extended address by a bit above these
 
 

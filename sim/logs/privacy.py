@@ -10,14 +10,16 @@ import numpy as np
 from opendbc import DBC_PATH, get_generated_dbcs
 
 from splatpilot.hardware.platforms import PLATFORMS, car_params
-from splatpilot.sim.logs.dbc import ADDRESS_BITS, by_message, messages_on
+from splatpilot.sim.logs.dbc import ADDRESS_BITS, MAX_SHORT_ADDRESS, by_message, messages_on
 from splatpilot.sim.logs.tables import CAN_TOPICS, Span, pieces
 from splatpilot.sim.sources.route import Route, Table
 from splatpilot.sim.sources.tables import Column, Piece
 
 PLACE_TOPICS = ("gps", "pose")  # a track's shape and heading find it on a map, even without coordinates
 PRIVATE_NAME = re.compile(  # of a message or a signal
-    r"(\b|_)VIN(\b|_|\d|Part)|VehIdN|Immobili|Geheimnis|Serial(Num|Id)"
+    r"(\b|_)VIN(\b|_|\d|Part)|VehIdN|chassis_number|Immobili|Geheimnis|Serial(Num|Id)"
+    r"|GGCC"  # Ford's configuration, which begins with the VIN
+    r"|(?i:(\b|_)location)|Loc(Latt|Long)"
     r"|(?i:gps|gnss|latitude|longitude(?!_?acc))|PsngSys|\bPSD_|(?i:\btp_|_navi_|\bnavi_(tbt|dist)|\btbt_)"
 )
 DIAGNOSTIC_ADDRESSES = (  # ISO 15765's short and long ones, and Volkswagen's long ones
@@ -31,10 +33,8 @@ FILE_PREFIXES = {  # of a make's descriptions, where they do not just begin with
     "volkswagen": ("vw",),
     "chrysler": ("chrysler", "fca"),
 }
-UNNAMED = {  # broadcasts that opendbc does not name
-    "ford": (0x40A,),  # the vehicle's configuration, which begins with its VIN
-    "tesla": (0x405, 0x04F),  # VIN, position
-}
+UNNAMED = {"tesla": (0x405, 0x04F)}  # broadcasts of VIN and position that opendbc does not describe
+GMLAN_MESSAGE = 0x03FFE000  # opendbc's long addresses for GM lack the priority and the sender
 J1939_GROUPS = (0xFEEC, 0xFEF3, 0xEC00, 0xEB00)  # VIN, position, and the transport of long messages
 OBD_LIVE_DATA = (0x01, 0x41)  # request and reply
 VIN_REPLY = re.compile(rb".?(\x10.|\x00[\x13-\x3e])(\x49\x02|\x62\xf1\x90|\x5a\x90|\x61\x81)", re.DOTALL)
@@ -67,7 +67,8 @@ class Censor:
         diagnostic = np.any([(low <= address) & (address <= high) for low, high in DIAGNOSTIC_ADDRESSES], axis=0)
         live_data = (data[:, 0] < 8) & np.isin(data[:, 1], OBD_LIVE_DATA)
         group = address >> 8 & np.where(address >> 16 & 0xFF < 0xF0, 0xFF00, 0xFFFF)
-        broadcast = np.isin(address, list(self._private)) | np.isin(group, J1939_GROUPS)
+        named = np.isin([address, address & GMLAN_MESSAGE], list(self._private))
+        broadcast = named[0] | (named[1] & (address > MAX_SHORT_ADDRESS)) | np.isin(group, J1939_GROUPS)
         keep = np.where(diagnostic, live_data, ~broadcast) | self._keep_private
         for bus, one, rows in by_message(frames):
             if one not in messages_on(self._car, bus):

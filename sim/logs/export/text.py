@@ -9,11 +9,11 @@ from urllib.parse import quote
 import numpy as np
 
 from splatpilot.hardware.devices import SENT
+from splatpilot.sim.logs.dbc import MAX_SHORT_ADDRESS
 from splatpilot.sim.logs.tables import CAN_TOPICS, flattened, is_text, payloads
 from splatpilot.sim.sources.route import Table
 from splatpilot.sim.sources.tables import Column, Piece
 
-MAX_SHORT_ADDRESS = 0x7FF
 MAX_CLASSIC_BYTES = 8
 
 

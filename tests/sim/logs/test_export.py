@@ -144,6 +144,9 @@ def test_position_is_left_out_unless_asked_for(tmp_path):
         (None, [(1, 0, 0x582, VIN[16:]), (1, 0, 0x32A, bytes(range(8))), (1, 0, 0x18FEF300, bytes(8))]),
         ("CHEVROLET_VOLT", [(1, 0, 0x32A, bytes(8)), (1, 0, 0x514, bytes(8))]),
         ("FORD_F_150_MK14", [(1, 0, 0x462, bytes(8)), (1, 0, 0x40A, bytes(8))]),
+        ("FORD_F_150_MK14", [(1, 0, charging, bytes(8)) for charging in (0x306, 0x3F3, 0x3F4, 0x21E, 0x47E)]),
+        ("CHEVROLET_VOLT", [(1, 3, 0x102AA097, bytes(8)), (1, 3, 0x10EC8040, bytes(8))]),
+        (None, [(1, 0, 0x380, bytes(7))]),
         ("VOLKSWAGEN_GOLF_MK7", [(1, 0, 0x6B4, bytes(8)), (1, 0, 0x378, bytes(8))]),
         ("TESLA_MODEL_3", [(1, 0, 0x3D8, bytes(8)), (1, 0, 0x4F, bytes(8))]),
         (
