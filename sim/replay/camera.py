@@ -15,6 +15,7 @@ from splatpilot.sim.mount import Pair, horizon_of, pairs_in, route_pairs, sample
 from splatpilot.sim.replay.options import Options, given_mount, knows_mount
 from splatpilot.sim.replay.pictures import read_ahead
 from splatpilot.sim.sources.route import Route, Shot
+from splatpilot.sim.sources.video import VideoRoute
 
 MAX_HELD_PIXELS = 128_000_000  # 192 MB of decoded frames: a clip this short is decoded only once
 
@@ -47,8 +48,8 @@ def find_mount(route: Route, options: Options, progress: Callable[[float], None]
     if not needs_search(route, options):
         return Mount(camera)
     with ExitStack() as stack:
-        if route.kind == "video":
-            video = stack.enter_context(VideoReader(route.path))
+        if isinstance(route, VideoRoute):
+            video = stack.enter_context(route.reader())
             pairs = _video_pairs(video, held)
         else:
             pairs = route_pairs(route)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
-from splatpilot.hardware.car import CarState
 from splatpilot.runtime.messages import Message
 from splatpilot.runtime.nodes import ModelNode, Node
 from splatpilot.runtime.policy import Policy
@@ -90,16 +89,10 @@ class Replayer:
                 nodes += [reader, controls_for(settings), writer]
                 inputs.append(bus_inputs(route, max(start - LISTEN_S, 0.0), stop))
             if self.mount:
-                pilot, car = new_pilot(settings, self.policy), None if self.on_bus else self._car(start, stop)
+                pilot, car = new_pilot(settings, self.policy), None if self.on_bus else Motion(route, start, stop).car
                 nodes.append(ModelNode(pilot))
                 inputs.append(stack.enter_context(closing(camera_inputs(pilot, self._pictures(start, stop), car))))
             yield from (message for message in open_loop(graph_of(nodes), *inputs) if message.time >= start)
-
-    def _car(self, start: float, stop: float) -> Callable[[float], CarState]:
-        route, speed = self.route, self.options.speed
-        if speed is not None and route.kind == "video" and route.files() == [route.path]:
-            return lambda _: CarState(speed)  # asking the route would open the video once more
-        return Motion(route, start, stop).car
 
     def _pictures(self, start: float, stop: float) -> Iterator[Picture]:
         held = self.mount.held if self.mount else ()

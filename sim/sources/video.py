@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import weakref
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from splatpilot.calib.camera import Camera
@@ -11,22 +13,34 @@ from splatpilot.sim.sources.route import Route, Shot
 from splatpilot.sim.sources.tables import Piece, checked_seconds, spans, table
 from splatpilot.sim.sources.track import read_track, track_for
 
+SHORT_S = 5.0  # opening is much of the cost of such a clip, so its file stays open for the first read
+
 
 class VideoRoute(Route):
     kind = "video"
 
     def __init__(self, path: Path, speed: float | None, fov: float) -> None:
         self.path, self._track_file = path, track_for(path)
-        with VideoReader(path) as video:
+        self._unused: list[VideoReader] = []
+        with ExitStack() as stack:
+            video = stack.enter_context(VideoReader(path))
             self.seconds = checked_seconds(path, video.seconds)
             self.truncated = video.ends_early
             self.camera = Camera.from_fov(video.width, video.height, fov)
             self._track = read_track(self._track_file, speed, video.seconds, video.created)
+            if video.seconds <= SHORT_S:
+                self._unused.append(video)
+                weakref.finalize(self, _close, self._unused)
+                stack.pop_all()
         self.topics = ("frame", *(self._track.topics if self._track else ()))
 
+    def reader(self) -> VideoReader:
+        """For the caller to close."""
+        return self._unused.pop() if self._unused else VideoReader(self.path)
+
     def pieces(self, topics: Collection[str], start: float = 0.0, stop: float = math.inf) -> Iterator[Piece]:
-        with VideoReader(self.path) as video:
-            times = itertools.dropwhile(lambda time: time < start, video.times(start) if "frame" in topics else ())
+        with self.reader() if "frame" in topics else nullcontext() as video:
+            times = itertools.dropwhile(lambda time: time < start, video.times(start) if video else ())
             time = next(times, math.inf)
             for begin, end in spans(start, stop, self.seconds):
                 shown = []
@@ -37,7 +51,7 @@ class VideoRoute(Route):
                 yield {topic: rows for topic, rows in piece.items() if topic in topics}
 
     def frames(self, start: float = 0.0, stop: float = math.inf) -> Iterator[Shot]:
-        with VideoReader(self.path) as video:
+        with self.reader() as video:
             for frame in video.frames(start, stop):
                 self.damaged_frames = video.damaged_frames
                 yield frame
@@ -45,3 +59,8 @@ class VideoRoute(Route):
 
     def files(self) -> list[Path]:
         return [self.path, *filter(None, [self._track_file])]
+
+
+def _close(videos: list[VideoReader]) -> None:
+    for video in videos:
+        video.close()

@@ -206,3 +206,10 @@ def test_the_command_draws_a_path_in_the_lane_of_a_real_clip(
     assert ribbon.sum(axis=1).min() > 100
     assert not ribbon[:, : lane[0]].any()
     assert not ribbon[:, lane[1] :].any()
+
+
+def test_a_short_clip_is_opened_once(tmp_path, probe, monkeypatch):
+    source, opened = write(tmp_path / "in.mp4", [np.zeros((54, 96, 3), np.uint8)] * 5, 10), []
+    inspect = VideoReader._inspect
+    monkeypatch.setattr(VideoReader, "_inspect", lambda video: opened.append(video.path) or inspect(video))
+    assert (replay_video(source, 20.0, LEVEL, model=probe)["frames"], opened) == (5, [source])
