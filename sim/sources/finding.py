@@ -80,6 +80,8 @@ def _folder_opener(folder: Path) -> Opener | None:
         return opener
     if segments := segments_of(folder):
         return lambda speed, fov: OpenpilotRoute(folder, segments, fov)
+    if _is_album(folder) and (around := kitti.drive_around(folder)):
+        return lambda speed, fov: kitti.KittiRoute(around[0], speed, fov, around[1])
     if _is_album(folder):
         return lambda speed, fov: ImagesRoute(folder, speed, fov)
     return None

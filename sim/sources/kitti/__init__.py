@@ -1,6 +1,7 @@
 """Drives from the KITTI data set, in its raw and its odometry layout."""
 
 import math
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -119,6 +120,16 @@ class KittiRoute(StillsRoute):
 
 def recognises(path: Path) -> bool:
     return bool(eyes_in(path))
+
+
+def drive_around(folder: Path) -> tuple[Path, Eye] | None:
+    """For a folder of one camera's pictures, whose times and lens lie outside it."""
+    folder = Path(os.path.abspath(folder))
+    if folder.name == "data" and (folder.parent / "timestamps.txt").is_file():
+        folder = folder.parent
+    elif not folder.name.startswith("image_"):
+        return None
+    return next(((folder.parent, eye) for eye in eyes_in(folder.parent).values() if eye.folder == folder), None)
 
 
 def eyes_in(path: Path) -> dict[int, Eye]:

@@ -215,3 +215,11 @@ def test_the_real_asc_reads_as_python_can_reads_it(shared_data):
     rows = open_route(path).read("can").tolist()
     theirs = [(message.arbitration_id, bytes(message.data)) for message in can.LogReader(path)]
     assert [(address, bytes(data[:length])) for _, _, address, length, data in rows] == theirs
+
+
+def test_a_kitti_cameras_own_folder_keeps_the_drives_times_and_lens(shared_data):
+    raw, odometry = open_route(shared_data / "kitti-raw"), open_route(shared_data / "kitti-odometry")
+    for folder, whole in [("image_02", raw), ("image_03/data", raw.right), ("image_l", odometry)]:
+        route = open_route(whole.path / folder)
+        assert (route.seconds, route.camera, route.topics) == (whole.seconds, whole.camera, whole.topics)
+        assert next(route.frames()).path.is_relative_to(whole.path.absolute() / folder)
