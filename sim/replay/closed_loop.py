@@ -11,6 +11,7 @@ import numpy as np
 from splatpilot.calib.arrays import Pixels
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.warp import MovedWarp
+from splatpilot.hardware.car import CarState
 from splatpilot.runtime.correction import MAX_GAP, MIN_SPEED
 from splatpilot.runtime.lateral import MAX_ACCELERATION, MAX_JERK, TICK, clip
 from splatpilot.runtime.messages import Assist, Command, Frame, Message, View
@@ -62,7 +63,7 @@ class Steering:
     """Follows the curvatures that it is asked for, late and within the runtime's limits."""
 
     def __init__(self, curvature: float, delay: float) -> None:
-        self._wanted = self._limited = self._curvature = curvature
+        self._wanted = self._limited = self.curvature = curvature
         self._lag = min(LAG, delay)
         self._dead_time = delay - self._lag
         self._asked: deque[tuple[float, float]] = deque()
@@ -80,8 +81,8 @@ class Steering:
                 self._wanted = self._asked.popleft()[1]
             wanted = clip(self._wanted, MAX_ACCELERATION / speed**2)
             self._limited += clip(wanted - self._limited, MAX_JERK * tick / speed**2)
-            self._curvature += (self._limited - self._curvature) * -math.expm1(-tick / self._lag)
-            angle += self._curvature * speed * tick
+            self.curvature += (self._limited - self.curvature) * -math.expm1(-tick / self._lag)
+            angle += self.curvature * speed * tick
         return angle
 
 
@@ -115,6 +116,11 @@ class GhostCar:
         sensor, lately = motion.turning_from or OWN_STEER, now - self._intervened_at < LATELY_S
         return Ghost(self._left, self._turn, steering, intervention, motion.changing_lane(now), sensor, lately)
 
+    def state(self, ghost: Ghost) -> CarState:
+        """The pilot tracks the car by its `acceleration`, so that must never be the recorded driver's."""
+        car = self._motion.car(self._time)
+        return car._replace(acceleration=self._steering.curvature * car.speed**2 if ghost.steering else math.nan)
+
     def _put_back(self, curvature: float) -> None:
         self._left = self._turn = 0.0
         self._steering, self._stand_in = Steering(curvature, self._delay), Steering(curvature, self._delay)
@@ -142,7 +148,7 @@ def closed_loop(
         bodies = {
             "frame": Frame(whole(picture, ghost) if whole else picture.rgb),
             "ghost": ghost,
-            "car_state": motion.car(now),
+            "car_state": car.state(ghost),
             "command": Command(Assist.engaged if ghost.steering else Assist.off),
         }
         if picture.due:

@@ -70,6 +70,7 @@ def test_a_ghost_that_steers_harder_than_the_driver_drifts_by_the_laws_of_motion
         ghost = car.drive_to(time)
         car.ask(Plan(BEND + 0.2 / SPEED**2, 0, 0, 0, 0, 0, None), time)
     assert (ghost.left, ghost.turn) == pytest.approx((0.2 * 2.8**2 / 2, 0.2 * 2.8 / SPEED), rel=0.03)
+    assert car.state(ghost).acceleration == pytest.approx(BEND * SPEED**2 + 0.2)
 
 
 def test_interventions_are_timed_and_told_from_lane_changes_and_stops(tmp_path):
@@ -88,6 +89,13 @@ def test_interventions_are_timed_and_told_from_lane_changes_and_stops(tmp_path):
     assert [each["time_s"] for each in listed] == pytest.approx([3, 13], abs=0.11)
     assert (result["interventions"], result["in_lane_changes"]) == (2, 1)
     assert result["steered_s"] == pytest.approx(16, abs=0.2)
+
+
+def test_the_pilot_is_told_the_ghosts_steering_and_not_the_drivers(tmp_path):
+    weaving = DRIVING | {"curvature": lambda time: 0.0, "acceleration": lambda time: 2 * math.sin(3 * time)}
+    save(MadeRoute(3, car_state=weaving), tmp_path / "route")
+    result = replay(tmp_path / "route", Options(model=dazzled_policy(tmp_path / "a.onnx", 0), closed_loop=True))
+    assert (result["correction_mps2"]["rms"], result["mean_offset_m"]) == (0, 0)
 
 
 def test_on_a_plain_video_the_correction_brings_a_badly_placed_camera_to_the_middle_of_the_lane(tmp_path):
