@@ -109,6 +109,7 @@ class Findings:
             "frames": round(totals.frames),
             "seconds": self.seconds,
             "scored_s": totals.scored_s,
+            "assisted_s": totals.assisted_s,
             "model": figures(totals.squared_error, totals.squared_steer_error, totals.invalid),
             "against": figures(
                 totals.squared_error_against, totals.squared_steer_error_against, totals.invalid_against

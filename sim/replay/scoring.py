@@ -10,8 +10,8 @@ from splatpilot.calib.arrays import Floats
 from splatpilot.runtime.lateral import MAX_ACCELERATION
 from splatpilot.sim.sources.route import Table
 
-# Lateral accelerations. `human` is NaN where no human is known to have followed the lane, and `asked` for a bad plan.
-TRACE = [("time", float), ("asked", float), ("steer", float), ("human", float), ("moving", bool)]
+# Lateral accelerations. `driven` is NaN where the car is not known to have kept its lane, and `asked` for a bad plan.
+TRACE = [("time", float), ("asked", float), ("steer", float), ("driven", float), ("moving", bool), ("assisted", bool)]
 WORST = 2 * MAX_ACCELERATION  # the error of a plan that is NaN, and the most that any plan counts for
 WINDOW_S, APART_S = 2.0, 6.0  # a moment's length, and the least time between two
 MIN_ROWS = 5  # in a moment
@@ -31,6 +31,7 @@ class Totals(NamedTuple):
     moving: float = 0
     scored: float = 0
     scored_s: float = 0
+    assisted_s: float = 0
     squared_difference: float = 0
     squared_error: float = 0
     squared_error_against: float = 0
@@ -46,20 +47,21 @@ class Totals(NamedTuple):
 class Score(NamedTuple):
     totals: Totals
     worse: list[Moment]
-    unjudged: list[Moment]  # the models disagree, and no human shows which is right
+    unjudged: list[Moment]  # the models disagree, and no recorded steering shows which is right
 
 
 def score(model: Table, against: Table) -> Score:
     """The two traces are of the same frames."""
-    times, human, moving = model["time"], model["human"], model["moving"]
-    scored = np.isfinite(human)
-    errors = [_squared(trace["asked"], human) * scored for trace in (model, against)]
-    steer_errors = [_squared(trace["steer"], human) * scored for trace in (model, against)]
+    times, driven, moving = model["time"], model["driven"], model["moving"]
+    scored = np.isfinite(driven)
+    errors = [_squared(trace["asked"], driven) * scored for trace in (model, against)]
+    steer_errors = [_squared(trace["steer"], driven) * scored for trace in (model, against)]
     both_invalid = np.isnan(model["asked"]) & np.isnan(against["asked"])
     difference = _squared(model["asked"], against["asked"]) * (moving & ~both_invalid)
     period = np.median(np.diff(times)) if len(times) > 1 else 0.0
     invalid = [np.isnan(trace["asked"]) for trace in (model, against)]
-    columns = (np.ones(len(times)), moving, scored, scored * period, difference, *errors, *steer_errors, *invalid)
+    seconds = scored * period, (scored & model["assisted"]) * period
+    columns = (np.ones(len(times)), moving, scored, *seconds, difference, *errors, *steer_errors, *invalid)
 
     mine, theirs = (_running_rms(times, squares, scored) for squares in errors)
     apart = _running_rms(times, difference, moving & ~scored)

@@ -176,13 +176,17 @@ def _decode(route: Route, camera: Camera, view: Camera, start: float, stop: floa
 
 
 def _trace(views: Table, settings: Settings, policy: Policy, motion: Motion) -> Iterator[tuple[object, ...]]:
-    """Each plan beside what the driver did at the time when it would have reached the wheels."""
+    """Each plan beside what was steered at the time when it would have reached the wheels."""
     graph, delay = SteppedGraph([ModelNode(new_pilot(settings, policy))]), delay_of(settings)
     for now, steps in zip(views["time"].tolist(), views["steps"], strict=True):
         car, pixels = motion.car(now), steps.cumsum(axis=0, dtype=np.uint8)
         graph.publish("car_state", car, now)
         plan = graph.publish("view", View(pixels, now), now)["plan"].body.plan
         moving = car.speed >= MIN_SPEED
-        by_hand = moving and not motion.assisted(now) and not motion.changing_lane(now)
-        human = motion.curvature(now + delay) if by_hand else math.nan
-        yield now, *(value * car.speed**2 for value in (plan.curvature, plan.steer, human)), moving
+        driven = motion.curvature(now + delay) if moving and not motion.changing_lane(now) else math.nan
+        yield (
+            now,
+            *(value * car.speed**2 for value in (plan.curvature, plan.steer, driven)),
+            moving,
+            motion.assisted(now),
+        )

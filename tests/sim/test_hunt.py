@@ -41,7 +41,7 @@ def drives(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drives")
     save(MadeRoute(70, glare((10, 200), (60, 250)), hz=5, car_state=STRAIGHT), folder / AWKWARD)
     car, command = STRAIGHT | {"blinker": lambda time: time > 12}, {"assist": lambda t: "engaged" if t < 8 else "off"}
-    save(MadeRoute(20, glare((4, 250), (16, 200)), hz=5, car_state=car, command=command), folder / "assisted")
+    save(MadeRoute(20, glare((4, 225), (16, 200)), hz=5, car_state=car, command=command), folder / "assisted")
     (folder / "broken.mp4").write_text("no video")
     return folder
 
@@ -53,14 +53,15 @@ def test_the_hunt_ranks_what_got_worse_lists_what_is_bad_and_resumes(splatpilot,
     again = hunt(drives, Options(model=models[0]), models[1])
     assert [(each["time_s"], each["worse_mps2"]) for each in first["moments"]] == [
         (pytest.approx(60, abs=1), pytest.approx(2, abs=0.1)),
+        (pytest.approx(4, abs=0.3), pytest.approx(1.5, abs=0.1)),
         (pytest.approx(10, abs=0.3), pytest.approx(1, abs=0.1)),
     ]
-    assert [each["time_s"] for each in first["unjudged"]] == pytest.approx([4, 16], abs=0.3)
+    assert [each["time_s"] for each in first["unjudged"]] == pytest.approx([16], abs=0.3)
     assert first["model"]["error_mps2"] > 0.3 > first["against"]["error_mps2"] == 0
-    assert first["scored_s"] == pytest.approx(74, abs=0.5)
+    assert (first["scored_s"], first["assisted_s"]) == pytest.approx((82, 8), abs=0.5)
     assert [each["source"] for each in first["skipped"]] == [str(drives / "broken.mp4")]
 
-    words = shlex.split(first["moments"][1]["command"])
+    words = shlex.split(first["moments"][2]["command"])
     assert words[:4] == ["splatpilot", "replay", str(drives / AWKWARD), f"--model={models[0]}"]
     opened = json.loads(splatpilot(*(word for word in words[1:] if word != "--screen"), "--json").stdout)
     assert opened["steer_mps2"]["mean"] == pytest.approx(0.22, abs=0.03)
@@ -113,7 +114,7 @@ def test_a_full_cache_gives_up_old_entries_but_not_those_of_this_hunt(tmp_path):
 
 
 def test_nan_from_a_model_is_the_worst_moment():
-    good = np.array([(time, 0, 0, 0, True) for time in np.arange(200) / 10], TRACE)
+    good = np.array([(time, 0, 0, 0, True, False) for time in np.arange(200) / 10], TRACE)
     bad = good.copy()
     bad["asked"][20:50], bad["asked"][120:150] = 3.0, math.nan
     assert [(round(each.time), each.size) for each in score(bad, good).worse] == [(13, WORST), (3, 3)]
