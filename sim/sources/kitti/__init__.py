@@ -124,7 +124,7 @@ def recognises(path: Path) -> bool:
 
 def drive_around(folder: Path) -> tuple[Path, Eye] | None:
     """For a folder of one camera's pictures, whose times and lens lie outside it."""
-    folder = Path(os.path.abspath(folder))
+    folder = folder.absolute()
     if folder.name == "data" and (folder.parent / "timestamps.txt").is_file():
         folder = folder.parent
     elif not folder.name.startswith("image_"):
