@@ -9,15 +9,7 @@ import numpy as np
 
 from splatpilot import Camera
 from splatpilot.sim.sources.route import Route
-
-
-def table(time, **columns):
-    time = np.asarray(time, float)
-    arrays = {name: np.asarray(column) for name, column in columns.items()}
-    rows = np.zeros(len(time), [("time", float), *((name, one.dtype, one.shape[1:]) for name, one in arrays.items())])
-    for name, array in {"time": time, **arrays}.items():
-        rows[name] = array
-    return rows
+from splatpilot.sim.sources.tables import table
 
 
 def can_table(frames):
@@ -31,9 +23,10 @@ def can_table(frames):
 class FlatShot(NamedTuple):
     time: float
     shade: int
+    size: tuple[int, int] = (180, 320)
 
     def rgb(self):
-        return np.full((180, 320, 3), self.shade, np.uint8)
+        return np.full((*self.size, 3), self.shade, np.uint8)
 
     def grey(self, width, height):
         return cv2.resize(self.rgb()[..., 0], (width, height))

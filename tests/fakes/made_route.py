@@ -1,10 +1,10 @@
 """Recordings and policies with known contents, for the tests of replay."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import onnx
+from array_route import FlatShot
 
 from splatpilot import Camera
 from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
@@ -39,14 +39,6 @@ def dazzled_policy(path, gain):
     return save_policy(path, DAZZLED.replace("GAIN", f"{gain:f}"))
 
 
-class Grey(NamedTuple):
-    time: float
-    level: int
-
-    def rgb(self):
-        return np.full((54, 96, 3), self.level, np.uint8)
-
-
 class MadeRoute(HeldRoute):
     """Each topic maps its columns to functions of time. The pictures have the `brightness` of their time."""
 
@@ -62,4 +54,5 @@ class MadeRoute(HeldRoute):
         self._hold({"frame": table(times), **tables})
 
     def frames(self, start=0.0, stop=math.inf):
-        return (Grey(time, self._brightness(time)) for time in self._times.tolist() if start <= time < stop)
+        times = (time for time in self._times.tolist() if start <= time < stop)
+        return (FlatShot(time, self._brightness(time), (54, 96)) for time in times)

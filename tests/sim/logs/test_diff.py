@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from array_route import ArrayRoute, can_table, drive_tables, table
+from array_route import ArrayRoute, can_table, drive_tables
 from hypothesis import given
 from hypothesis import strategies as st
 from opendbc.can import CANPacker
@@ -13,6 +13,7 @@ from splatpilot import InputError
 from splatpilot.cli import app
 from splatpilot.sim.logs.diff import Rules, diff, parse_tolerance
 from splatpilot.sim.logs.tables import Span
+from splatpilot.sim.sources.tables import table
 
 DRIVE = drive_tables()
 EXACT = Rules(exact=True)

@@ -6,7 +6,7 @@ import can
 import cv2
 import numpy as np
 import pytest
-from array_route import ArrayRoute, can_table, drive_tables, table
+from array_route import ArrayRoute, can_table, drive_tables
 from mcap.reader import make_reader
 
 from splatpilot import InputError
@@ -15,6 +15,7 @@ from splatpilot.sim.logs import output
 from splatpilot.sim.logs.export import Selection, export
 from splatpilot.sim.logs.tables import Span
 from splatpilot.sim.sources import open_route
+from splatpilot.sim.sources.tables import table
 
 DRIVE = drive_tables()
 VIN = b"1HGCM82633A004352"

@@ -3,7 +3,7 @@ import shlex
 
 import numpy as np
 import pytest
-from array_route import ArrayRoute, drive_tables, table
+from array_route import ArrayRoute, drive_tables
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -13,6 +13,7 @@ from splatpilot.cli import app
 from splatpilot.sim.logs.condition import Condition
 from splatpilot.sim.logs.find import Query, find, search
 from splatpilot.sim.logs.importing import import_route
+from splatpilot.sim.sources.tables import table
 
 DRIVE = drive_tables()
 VALUES = {

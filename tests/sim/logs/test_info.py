@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from array_route import ArrayRoute, drive_tables, table
+from array_route import ArrayRoute, drive_tables
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +12,7 @@ from splatpilot.sim.logs.dbc import signals_of
 from splatpilot.sim.logs.events import KINDS, Event, events_in
 from splatpilot.sim.logs.info import summarise
 from splatpilot.sim.sources import open_route
+from splatpilot.sim.sources.tables import table
 
 DRIVE = drive_tables()
 COVERED = "The camera is covered"
