@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from made_route import MadeRoute, dazzled_policy
 
-from splatpilot.sim.replay import Options, Tuning, hunt, regressions, replay_folder, stretches
+from splatpilot.sim.replay import Options, Tuning, batch, hunt, regressions, replay_folder, stretches
 from splatpilot.sim.replay.cache import SUFFIX, Cache
 from splatpilot.sim.replay.scoring import TRACE, WORST, score
 from splatpilot.sim.replay.stretches import Caches, score_stretch, survey
@@ -121,9 +121,11 @@ def test_nan_from_a_model_is_the_worst_moment():
     assert not score(good, bad).worse
 
 
-def test_in_closed_loop_a_folder_lists_the_interventions_that_are_new(drives, models):
-    result = replay_folder(drives, Options(model=models[0], closed_loop=True, stop=14), models[1])
+def test_in_closed_loop_a_folder_lists_the_interventions_that_are_new(drives, models, monkeypatch):
+    monkeypatch.setattr(batch, "worker_pool", lambda: ThreadPoolExecutor(1))
+    options = Options(tuning=Tuning(alpha=0), model=models[0], closed_loop=True, stop=14)
+    result = replay_folder(drives, options, models[1])
     assert (result["frames"], result["against"]["interventions"], len(result["skipped"])) == (140, 0, 1)
     first = next(each for each in result["moments"] if AWKWARD in each["source"])
-    assert (first["time_s"], first["side"]) == (pytest.approx(10.6, abs=0.4), "left")
+    assert (first["time_s"], first["side"]) == (pytest.approx(10.6, abs=0.3), "left")
     assert "--closed-loop" in first["command"]

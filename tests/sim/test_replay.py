@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -195,7 +196,8 @@ def test_the_command_draws_a_path_in_the_lane_of_a_real_clip(
 ):
     source = shared_data / "dashcam" / f"{clip}.mp4"
     done = splatpilot("replay", source, "--speed-kmh", 100, "--provider", "cpu", "--video", "out.mp4", "--json")
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert re.fullmatch(r"(replay: \d+%.*\n)*", done.stderr)  # a busy machine shows progress
     result = json.loads(done.stdout)
     assert (result["frames"], result["invalid_plans"], result["provider"]) == (frames, 0, "cpu")
     assert (result["horizon"]["x_px"], result["horizon"]["y_px"]) == pytest.approx(vanishing_point, abs=5)

@@ -1,7 +1,6 @@
 """Drives from the KITTI data set, in its raw and its odometry layout."""
 
 import math
-import os
 import re
 from dataclasses import replace
 from pathlib import Path

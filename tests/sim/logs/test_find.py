@@ -14,6 +14,7 @@ from splatpilot.sim.logs.condition import Condition
 from splatpilot.sim.logs.find import Query, find, search
 from splatpilot.sim.logs.importing import import_route
 from splatpilot.sim.sources.tables import table
+from splatpilot.sim.workers import worker_pool
 
 DRIVE = drive_tables()
 VALUES = {
@@ -94,6 +95,7 @@ def test_a_slow_signal_gives_one_stretch():
 
 def test_a_folder_is_searched_past_what_cannot_be_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("splatpilot.sim.logs.find.worker_pool", lambda: worker_pool("fork"))  # quicker to start
     run = CliRunner().invoke
     name = "drives/it's $(mine)"
     import_route(ArrayRoute(**DRIVE), tmp_path / name)

@@ -5,7 +5,9 @@ import pytest
 from array_route import ArrayRoute, drive_tables
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from splatpilot.cli import app
 from splatpilot.cli.log import EventKind
 from splatpilot.cli.log_text import print_events
 from splatpilot.sim.logs.dbc import signals_of
@@ -111,8 +113,8 @@ def test_real_recordings(shared_data, name, frames, can_frames, metres):
     assert summary.distance == (metres and pytest.approx(metres, rel=0.002))
 
 
-def test_info_of_the_openpilot_minute(splatpilot, shared_data):
-    info = json.loads(splatpilot("log", "info", shared_data / "openpilot", "--json").stdout)
+def test_info_of_the_openpilot_minute(shared_data):
+    info = json.loads(CliRunner().invoke(app, ["log", "info", str(shared_data / "openpilot"), "--json"]).stdout)
     assert (info["frames"], info["car"], info["truncated"]) == (1200, "TOYOTA_COROLLA_TSS2", False)
     assert info["distance_m"] == pytest.approx(1511, abs=1)
     assert [len(info[key]) for key in ("engagements", "disengagements", "overrides")] == [1, 0, 2]
