@@ -1,19 +1,27 @@
-"""Drives past exits, and changes lane, closed loop on the roads suite's car."""
+"""Drives past exits on the roads suite's car, and changes lane in the virtual cars with the real nodes."""
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 import numpy as np
 
 from splatpilot.cli.common import progress_bar
-from splatpilot.runtime.lane_change import SIDES
+from splatpilot.runtime.policy import Policy
+from splatpilot.sim.cameras import cropped, draw_camera
+from splatpilot.sim.car.driver import Deed
+from splatpilot.sim.car.vehicle import MAKES
 from splatpilot.sim.evaluation.roads import RoadsSuite
+from splatpilot.sim.rig import Eyes, Rig
 from splatpilot.sim.roads import generate_road
 from splatpilot.sim.workers import worker_pool
 
 LEAD_IN_S = 4.0
 SWERVE_M, CENTRED_M = 0.4, 0.3
+SIDES = ((1, "left"), (-1, "right"))
+
+_policy = cache(Policy)
 
 
 def roads(number, kinds, seconds):
@@ -33,14 +41,19 @@ def pass_exit(number):
 
 
 def change_lane(number):
-    """The distance from the next lane's middle at the end, m."""
-    command = list(SIDES)[number % 2]
-    seed, scene = next(
-        road for road in roads(number, ("highway", "country", "town"), 13) if SIDES[command] in road[1].beside
-    )
-    trace = RoadsSuite(seconds=13).drive_part(seed, replace(scene, actors=scene.actors.none()), change=command)
-    goal = scene.path.gap(scene.beside[SIDES[command]], scene.path.distance_at(13))
-    return np.inf if trace.event else abs(trace.offset[-1] - goal)
+    """The distance from the next lane's middle, m, after the blinker and a nudge. The cars take turns."""
+    side, name = SIDES[number % 2]
+    seed, scene = next(road for road in roads(number, ("highway", "country"), 13) if side in road[1].beside)
+    camera = cropped(draw_camera(np.random.default_rng([seed, 1])), _policy().description.view)
+    eyes = Eyes(replace(scene, actors=scene.actors.none()), camera, _policy())
+    rig = Rig(scene.path, list(MAKES)[number // 2 % len(MAKES)], seed, eyes=eyes, lane_change=True)
+    driver = rig.vehicle.driver
+    driver.rescues = False
+    for deed, seconds in ((Deed.hands_on, 4.5), (f"blinker_{name}", 0.3), (f"nudge_{name}", 5), (Deed.blinker_off, 3)):
+        driver.do(Deed(deed))
+        rig.run(seconds)
+    truth = rig.vehicle.truth
+    return abs(truth.offset - scene.path.gap(scene.beside[side], truth.s)) if rig.command.assist.active else np.inf
 
 
 def main():
@@ -53,6 +66,8 @@ def main():
         ("lane changes", change_lane, arguments.changes, CENTRED_M),
     )
     for title, trial, cases, limit in trials:
+        if not cases:
+            continue
         misses = []
         with worker_pool() as pool, progress_bar(title) as advance:
             for miss in pool.map(trial, range(cases)):

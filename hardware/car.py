@@ -21,6 +21,7 @@ carlog.setLevel(logging.ERROR)  # it warns of every message not yet seen, which 
 LISTEN_TICKS = 100  # with traffic, before we know how this car is equipped
 DRIVE = structs.CarState.GearShifter.drive
 STANDSTILL = 0.3  # m/s
+PUSH_TICKS = 20  # for which a push lasts: once assist gives way, the driver has no need to push as hard
 TOUCH = 0.5  # the share of a push that shows a hand on the wheel
 PUSH = {  # the driver's torque, in each make's own units, from which opendbc says that the driver steers
     "body": 1,
@@ -79,7 +80,7 @@ class Car:
         self._touch = TOUCH * _push(self._interface.CP)
         self._listening, self._unsupported = LISTEN_TICKS, False
         self._heard: dict[tuple[int, int], CanFrame] = {}
-        self._effort, self._push = 0.0, 0
+        self._effort, self._push, self._unpushed = 0.0, 0, 0
 
     def read(self, frames: Sequence[CanFrame], now: float) -> CarState:
         if self._listening and frames:
@@ -87,7 +88,7 @@ class Car:
         state = self._interface.update([(round(now * 1e9), frames)])
         speed, angle = state.vEgo, math.radians(state.steeringAngleDeg)
         pressed, torque, gear = state.steeringPressed, state.steeringTorque, state.gearShifter
-        self._push = pressed * (1 if torque > 0 else -1)
+        self._follow_push(pressed, torque)
         return CarState(
             speed=speed,
             steering_angle=angle,
@@ -124,6 +125,14 @@ class Car:
         applied, frames = self._interface.apply(control.as_reader(), round(now * 1e9))
         self._effort = getattr(applied, field) / scale
         return tuple(CanFrame(*frame) for frame in frames)
+
+    def _follow_push(self, pressed: bool, torque: float) -> None:
+        """Some makes still say that the driver steers just after the torque has gone, when its sign is noise."""
+        self._unpushed = 0 if pressed else min(self._unpushed + 1, PUSH_TICKS)
+        if pressed and (abs(torque) > self._touch or not self._push):
+            self._push = 1 if torque > 0 else -1
+        elif not pressed and (self._unpushed == PUSH_TICKS or self.handling.control is not Control.torque):
+            self._push = 0  # at once for a servo, which gives no help meanwhile
 
     def _give_way(self, effort: float | None) -> float | None:
         """Torque may help the driver, who then feels it take the load. A servo would resist any move, so it lets go."""

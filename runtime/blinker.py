@@ -10,7 +10,7 @@ from splatpilot.runtime.pilot import Plan
 from splatpilot.runtime.problems import FADE_S
 
 RESUME_AFTER_S, RESUME_BY_S = FADE_S + 0.1, 4.0  # after the blinker; in between, once the car runs along its lane
-CROSSING = 0.4  # m/s sideways
+CROSSING, BETWEEN_LANES = 0.4, 1.0  # m/s sideways, and m aside
 MIN_CHANGE_SPEED = 50 / 3.6  # m/s: below this, a blinker and a pull on the wheel are more likely a turn
 MAX_CHANGE_S = 10.0
 REFUSAL_S = 2.0
@@ -52,7 +52,7 @@ class Blinker:
 
         if car.blinker and not may_change and not self._side:
             self._signalled_at = now
-        crossing = self.yielding and plan is not None and abs(car.speed * (plan.heading + car.sideslip)) > CROSSING
+        crossing = self.yielding and (plan is None or _crossing(car, plan))
         self.yielding = now - self._signalled_at < (RESUME_BY_S if crossing else RESUME_AFTER_S)
         self.authority = max(self.authority - TICK / FADE_S, 0.0) if self.yielding else 1.0
         if self.yielding and not assist.active:  # if it engages with the blinker on, there is nothing to fade
@@ -88,6 +88,10 @@ class Blinker:
         if self._side:
             return CHANGING
         return OFFER if car.blinker and not self._used else Alert()
+
+
+def _crossing(car: CarState, plan: Plan) -> bool:
+    return abs(car.speed * (plan.heading + car.sideslip)) > CROSSING or abs(plan.offset) > BETWEEN_LANES
 
 
 def _occupied(car: CarState, side: int) -> bool:

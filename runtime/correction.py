@@ -62,7 +62,7 @@ class Corrector:
         # Alone, the spring would jerk a car that it takes over off centre.
         if lane_change or not in_control:
             self._takeover = None
-        elif self._rested:
+        elif self._rested or (self._takeover and self._tracker.jumped):
             self._takeover = Glide(held_to + self.delay, offset)
         self._last, self._rested, self._glide = seen, not in_control, lane_change or self._takeover
 

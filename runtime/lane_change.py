@@ -78,6 +78,9 @@ class LaneChanger:
             if (back.at(t + np.linspace(0, DURATION, 20)) / self._span).max() < 0.5:
                 self.glide, self._returning, self._completes = back, True, False
         reading = readings["follow" if self._arrived else self._command]
+        nearly_there = not self._returning and self.glide.at(t) / -self._span < NEARLY_THERE
+        if nearly_there and reading.uncertainty > MAX_UNCERTAINTY:
+            reading, self._arrived = readings["follow"], True
         if reading.uncertainty > MAX_UNCERTAINTY:  # the glide is then the better guess
             reading = reading._replace(offset=float(self.glide.at(t)))
         elif self._returning:

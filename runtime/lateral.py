@@ -102,6 +102,7 @@ class TorqueController(Controller):
     LEAD_S, LEAD_PER_RAD = 0.035, 0.15  # on the target's rate, against the rack's damping and stiction
     PROPORTIONAL, PROPORTIONAL_PER_RAD = 0.55, 4.0  # with more, a strong, slow motor rings in a hard bend
     INTEGRAL, INTEGRAL_PER_RAD = 1.6, 2.0  # 1/s
+    MAX_INTEGRAL = 0.9  # m/s^2: friction, camber, and a motor that is weaker than opendbc says
     RACK_S, RACK_PER_RAD = 0.03, 0.65  # the lag from torque to wheel
     TRUST = 0.6  # in the predicted move, since friction swallows part of any change in torque
     LIMITED = 0.1  # the car's rate limit counts as binding when it holds back this share of full torque
@@ -124,8 +125,12 @@ class TorqueController(Controller):
         proportional = error * (self.PROPORTIONAL + self.PROPORTIONAL_PER_RAD * radians)
         limited = abs(self._torque - car.effort) > self.LIMITED or self._at_limit(car)
         limited |= abs(rate) * to_acceleration > MAX_JERK / 2  # no car keeps up with such a target
-        if not car.driver_push and (not limited or error * self._torque < 0):
-            self._integral += (self.INTEGRAL + self.INTEGRAL_PER_RAD * radians) * error * TICK
+        learning = not limited or error * self._torque < 0
+        if car.hands_on or car.driver_push:  # the error may be what the driver wants
+            learning = error * self._integral < 0
+        if learning:
+            gain = self.INTEGRAL + self.INTEGRAL_PER_RAD * radians
+            self._integral = clip(self._integral + gain * error * TICK, self.MAX_INTEGRAL)
         feedforward = (target + rate * (self.LEAD_S + self.LEAD_PER_RAD * radians)) * to_acceleration
 
         travel = rate * TICK * to_angle / self.FRICTION_TRAVEL

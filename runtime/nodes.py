@@ -96,7 +96,7 @@ class ControlsNode:
         sent: SendCan | None = _fresh(inputs, "sendcan", now, MAX_STATUS_AGE)
         plans, engagement, attention, blinker = self._plans, self._engagement, self._attention, self._blinker
 
-        plans.step(inputs["plan"].body if "plan" in inputs else None, now)
+        plans.step(inputs["plan"].body if "plan" in inputs else None, car.speed, now)
         self._mount.step(car, plans.last_good)
         attention.step(car, engagement.assist.active, sent.locked_until if sent else 0.0, now)
         blinker.step(car, plans.fresh, engagement.assist, now)
@@ -111,23 +111,30 @@ class ControlsNode:
             self._drift.step(car, plans.fresh, assist.active, now),
             blinker.alert if assist.active else Alert(),
             attention.alert,
+            Alert() if self._may_steer or car.can_valid else problems.NO_CAN.tell(Level.notice),
             self._recording.step(inputs.get("recording"), now),
-            Alert() if self._may_steer else _shadow_notice(car),
+            Alert() if self._may_steer else problems.SHADOW.tell(Level.notice),
         ]
         command = Command(assist, max(alerts, key=lambda alert: alert.level.rank), locked_until=attention.locked_until)
         return self._steer(command, car)
 
     def _worst_problem(self, inputs: Inputs, car: CarState, sent: SendCan | None, now: float) -> Problem | None:
         health, sound = (_fresh(inputs, topic, now, MAX_STATUS_AGE) for topic in ("health", "sound"))
+        plans = self._plans.problem
         found = [
             *car_problems(car),
             *device_problems(sent, health, sound),
-            self._plans.problem,
+            None if plans == problems.UNSURE and self._driver_changes_lane else plans,
             self._mount.problem,
             self._attention.problem,
             None if self._mount_calibrated else problems.UNCALIBRATED,
         ]
         return min(filter(None, found), key=lambda problem: problem.grace, default=None)
+
+    @property
+    def _driver_changes_lane(self) -> bool:
+        """On a line the policy is unsure which lane is its own, and there is nothing to hand back."""
+        return self._engagement.assist.active and self._blinker.authority == 0
 
     def _steer(self, command: Command, car: CarState) -> Command:
         planned, authority = self._plans.last_good, min(self._engagement.authority, self._blinker.authority)
@@ -187,7 +194,3 @@ class CarWriteNode:
 def _fresh(inputs: Inputs, topic: str, now: float, max_age: float) -> Any:
     message = inputs.get(topic)
     return message.body if message and now - message.time <= max_age else None
-
-
-def _shadow_notice(car: CarState) -> Alert:
-    return (problems.SHADOW if car.can_valid else problems.NO_CAN).tell(Level.notice)

@@ -125,6 +125,7 @@ class Pilot:
         )
         if glide:
             offset, heading = offset - float(glide.at(t)), heading - float(glide.at(t, 1)) / speed
+            uncertainty = min(uncertainties)  # on a line, the road is clear if either lane is
         steer += _tightening(bend, step, speed, self._corrector.delay)
         curvature = steer - self.alpha * correction
         return Plan(curvature, steer, correction, offset, heading, uncertainty, path, self._changer.state.value)

@@ -28,6 +28,7 @@ class Tracker:
 
     def __init__(self) -> None:
         self._state, self._covariance = np.zeros(4), np.diag(PRIOR**2)
+        self.jumped = False  # at the last picture
 
     @property
     def place(self) -> tuple[float, float]:
@@ -53,7 +54,8 @@ class Tracker:
 
     def see(self, offset: float, drift: float, speed: float, uncertainty: float, period: float) -> None:
         """`period` is the time since the last picture: the more that come, the less each one counts."""
-        if abs(offset - self._state[0]) > JUMP:
+        self.jumped = bool(abs(offset - self._state[0]) > JUMP)
+        if self.jumped:
             self.lose_place()
         doubt = 1 + (max(uncertainty, 0) - USUAL_UNCERTAINTY) / DOUBLING_UNCERTAINTY
         deviations = doubt * np.array([OFFSET_NOISE, DRIFT_NOISE + HEADING_NOISE * speed])

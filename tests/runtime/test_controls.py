@@ -92,7 +92,9 @@ def test_a_turned_camera_ends_assist_and_refuses_it_until_it_is_put_right():
 def test_a_car_that_really_crosses_lanes_does_not_blame_the_camera():
     controls = Controls()
     for t in np.arange(0, 9, 0.01):
-        crossing = replace(STRAIGHT, offset=math.remainder(1.5 * t, 3.6), heading=1.5 / 25)
+        crossing = replace(
+            STRAIGHT, offset=np.interp(1.5 * t % 3.6, [0, 1.7, 1.9, 3.6], [0, 1.7, -1.7, 0]), heading=1.5 / 25
+        )
         assert controls.run(plan=crossing, cruise_on=False).assist is Assist.ready
 
 
@@ -109,12 +111,22 @@ def test_a_passing_wiper_is_ridden_out_on_the_last_good_plan():
 
 
 def test_a_hard_stretch_of_road_is_driven_through_but_lasting_doubt_hands_back():
-    controls, doubtful = engaged(), replace(STRAIGHT, curvature=0.002, uncertainty=0.39)
+    controls, doubtful = engaged(), replace(STRAIGHT, curvature=0.0007, uncertainty=0.39)
     for _ in range(3):
         during = controls.run(0.7, doubtful)
-        assert (during.assist, during.curvature) == (Assist.engaged, pytest.approx(0.002))
+        assert (during.assist, during.curvature) == (Assist.engaged, pytest.approx(0.0007))
         controls.run(0.5)
     assert controls.run(1.1, doubtful).alert == problems.UNSURE.alarm()
+
+
+def test_doubtful_plans_that_swing_about_are_not_followed():
+    controls, rng = engaged(), np.random.default_rng(0)
+    before = controls.run(2).curvature
+    for _ in range(7):
+        wild = replace(STRAIGHT, curvature=rng.choice([-1, 1]) * rng.uniform(1, 4) / 25**2, uncertainty=0.36)
+        command = controls.run(0.05, wild)
+        assert command.curvature == before
+    assert command.alert.what == problems.UNSURE.what
 
 
 def test_readiness_does_not_flicker_with_the_picture():
@@ -147,6 +159,23 @@ def test_assist_yields_to_the_blinker_and_resumes_once_the_car_runs_along_a_lane
     resumed = controls.run(plan=replace(STRAIGHT, curvature=0.002), curvature=-0.001)
     assert (resumed.assist, resumed.authority) == (Assist.engaged, 1)
     assert abs(resumed.curvature) < 1e-4  # from where the car was, not from the plan
+
+
+def test_assist_does_not_resume_between_two_lanes():
+    controls = engaged()
+    controls.run(1, blinker=1)
+    assert controls.run(2, replace(STRAIGHT, offset=1.6)).authority == 0
+    assert controls.run(plan=replace(STRAIGHT, offset=-0.9)).authority == 1
+
+
+def test_doubt_on_the_line_is_no_alarm_while_the_driver_changes_lane_unless_it_lasts():
+    controls, unsure = engaged(), replace(STRAIGHT, uncertainty=0.5)
+    controls.run(1, blinker=1)
+    command = controls.run(1.5, unsure)
+    assert (command.alert, command.authority) == (blinker.YIELDING, 0)
+    assert controls.run(1).assist is Assist.engaged
+    controls.run(1, blinker=1)
+    assert controls.run(4.1, unsure).alert.what == problems.UNSURE.what
 
 
 def test_engaging_with_the_blinker_on_does_not_steer():

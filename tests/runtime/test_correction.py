@@ -132,6 +132,13 @@ def test_it_is_symmetric_and_bounded(steps):
         assert abs(left) < 30
 
 
+def test_taking_over_on_a_line_stays_gentle_when_the_other_lane_becomes_the_nearer():
+    corrector = Corrector(1, 0.2)
+    corrector.step(sighting(0.0, 1.75), False)
+    asked = [corrector.step(sighting(step / 20, 1.75 if step < 4 else -1.8), True) for step in range(1, 10)]
+    assert np.abs(asked).max() < 0.5
+
+
 def test_taking_over_from_a_driver_starts_gently():
     corrector = Corrector(1, 0.2)
     assert corrector.step(sighting(0.0, 0.5), False) == pytest.approx(0.5 * OMEGA**2)

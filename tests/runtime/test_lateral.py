@@ -10,10 +10,10 @@ TORQUE, ANGLE, CURVATURE = map(handling_of, ("TOYOTA_RAV4", "NISSAN_XTRAIL", "FO
 each_control = pytest.mark.parametrize("handling", [TORQUE, ANGLE, CURVATURE], ids=lambda handling: handling.control)
 
 
-def hold(controller, wanted, car, seconds, authority=1.0):
+def hold(controller, wanted, car, seconds, authority=1.0, hands_on=False):
     """The last effort, on a car that does not move."""
     for _ in range(round(100 * seconds)):
-        car = car._replace(effort=controller.step(wanted, car, authority))
+        car = car._replace(effort=controller.step(wanted, car._replace(hands_on=hands_on), authority))
     return car.effort
 
 
@@ -54,6 +54,13 @@ def test_a_long_time_at_full_torque_winds_nothing_up():
     controller = controller_for(TORQUE)
     assert hold(controller, 0.005, CarState(20.0, curvature=0.002), 30) == 1
     assert abs(hold(controller, 0.0, CarState(20.0), 3)) < 0.2
+
+
+def test_it_does_not_push_ever_harder_against_a_hand_on_the_wheel():
+    held, free = (controller_for(TORQUE) for _ in range(2))
+    car = CarState(20.0, curvature=0.0005)
+    assert hold(held, 0.0, car, 3, hands_on=True) == pytest.approx(hold(held, 0.0, car, 10, hands_on=True), abs=1e-3)
+    assert hold(free, 0.0, car, 13) < 3 * hold(held, 0.0, car, 1, hands_on=True) < 0
 
 
 @each_control

@@ -109,6 +109,20 @@ def test_on_each_car_the_driver_wins_and_a_refusal_cancels_the_cruise_control(pl
     assert (ecus.cruise_on, ecus.alarm, rig.vehicle.truth.safety_blocked) == (False, True, 0)
 
 
+@pytest.mark.parametrize("platform", MAKES)
+def test_on_each_car_a_nudge_never_seems_to_go_the_other_way(platform):
+    rig, seen = Rig(steady_path(20), platform), set()
+    rig.vehicle.driver.let_go_s = 0.01
+    rig.run(1.1)
+    rig.vehicle.driver.do(Deed.engage)
+    for tick in range(180):
+        if tick % 60 == 5:
+            rig.vehicle.driver.do(Deed.nudge_left)
+        rig.step()
+        seen.add(rig.graph.newest["car_state"].body.driver_push)
+    assert seen == {0, 1}
+
+
 def test_without_the_correction_the_car_leaves_the_road_and_the_driver_rescues_it():
     rig = Rig(steady_path(25, 1.0, bend_at=2), alpha=0.0)
     record = rig.run(14)
