@@ -48,7 +48,7 @@ class Pilot:
             raise InputError(f"alpha must be from 0 to 2, not {alpha}")
         if not 0 <= delay <= 1:
             raise InputError(f"delay must be from 0 to 1 s, not {delay}")
-        self.alpha = alpha
+        self.alpha, self.delay = alpha, delay
         self.policy = model if isinstance(model, Policy) else Policy(model, provider)
         self.warp = Warp(camera, self.policy.description.view)
         if self.warp.coverage < MIN_COVERAGE:
@@ -126,7 +126,7 @@ class Pilot:
         if glide:
             offset, heading = offset - float(glide.at(t)), heading - float(glide.at(t, 1)) / speed
             uncertainty = min(uncertainties)  # on a line, the road is clear if either lane is
-        steer += _tightening(bend, step, speed, self._corrector.delay)
+        steer += _tightening(bend, step, speed, self.delay)
         curvature = steer - self.alpha * correction
         return Plan(curvature, steer, correction, offset, heading, uncertainty, path, self._changer.state.value)
 

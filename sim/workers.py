@@ -14,7 +14,8 @@ import cv2
 
 @contextmanager
 def worker_pool(start: str = "spawn") -> Iterator[ProcessPoolExecutor]:
-    cores = len(os.sched_getaffinity(0))
+    cores, threads = len(os.sched_getaffinity(0)), cv2.getNumThreads()
+    cv2.setNumThreads(1)  # a forked worker would wait for ever on OpenCV's threads, which it does not inherit
     pool = ProcessPoolExecutor(cores, multiprocessing.get_context(start), initializer=_start)
     try:
         yield pool
@@ -22,6 +23,7 @@ def worker_pool(start: str = "spawn") -> Iterator[ProcessPoolExecutor]:
         raise ChildProcessError("a worker process was killed, perhaps for lack of memory") from error
     finally:
         pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(threads)
 
 
 def _start() -> None:

@@ -129,7 +129,6 @@ class GhostCar:
 def closed_loop(
     graph: SteppedGraph,
     pilot: Pilot,
-    delay: float,
     pictures: Iterable[Picture],
     motion: Motion,
     scenery: Scenery = flat_ground,
@@ -141,7 +140,7 @@ def closed_loop(
         scenery(camera, pilot.policy.description.view),
         redraw_frames and scenery(camera, drawn_camera(camera)),
     )
-    car = GhostCar(motion, delay)
+    car = GhostCar(motion, pilot.delay)
     for picture in pictures:
         now = picture.time
         ghost = car.drive_to(now)

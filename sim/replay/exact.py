@@ -24,6 +24,7 @@ from splatpilot.runtime.realtime import NODES
 from splatpilot.runtime.repeater import Repeater
 from splatpilot.runtime.wire import first_difference
 from splatpilot.sim.faults.model import PoisonablePolicy, PoisonedOnCue
+from splatpilot.sim.progress import Progress, quietly
 from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.workers import worker_pool
 
@@ -32,8 +33,6 @@ MEMORIES = [topic for topic in TOPICS if TOPICS[topic].body is Memory]
 SLACK_S = 0.2  # by which a memory may be late, and an input older than the step that reads it
 MESSAGE_OBJECTS = 100_000  # more than are read at once; they die young, so collecting sooner finds nothing
 LEAST_PIECE_S, MOST_PIECE_S = 10.0, 60.0  # of the work of one core
-
-Progress = Callable[[float, float], None]
 
 
 @dataclass
@@ -123,7 +122,7 @@ class ExactReplay:
         tally.misfit, tally.truncated = repeater.misfit, self.route.truncated
 
     def run(
-        self, start: float = 0.0, stop: float = math.inf, out: Path | None = None, progress: Progress = lambda *_: None
+        self, start: float = 0.0, stop: float = math.inf, out: Path | None = None, progress: Progress = quietly
     ) -> dict[str, object]:
         began, end = time.perf_counter(), min(stop, self.route.seconds)
         if not 0 <= start < end:
@@ -209,7 +208,7 @@ def replay_exactly(
     changes: Mapping[str, object] | None = None,
     from_plans: bool = False,
     out: Path | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = quietly,
 ) -> dict[str, object]:
     return ExactReplay(route, model, changes or {}, from_plans).run(start, stop, out, progress)
 

@@ -10,9 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
-from splatpilot.hardware.car import handling_of
 from splatpilot.hardware.platforms import PLATFORMS, standing_of
-from splatpilot.runtime.lateral import response_time
 from splatpilot.runtime.log import header
 from splatpilot.runtime.pilot import Pilot
 from splatpilot.runtime.policy import Policy
@@ -162,14 +160,7 @@ def settings_for(route: Route, camera: Camera | None, options: Options) -> Setti
     return replace(settings, camera=camera or settings.camera, equipment=equipment)
 
 
-def delay_of(settings: Settings) -> float:
-    """Seconds from a picture to the wheels acting on it."""
-    if not settings.platform:
-        return settings.camera_delay + RESPONSE_TIME
-    return settings.camera_delay + response_time(handling_of(settings.platform, settings.equipment))
-
-
 def new_pilot(settings: Settings, policy: Policy) -> Pilot:
     if not settings.platform:
-        return Pilot(settings.camera, policy, alpha=settings.alpha, delay=delay_of(settings))
+        return Pilot(settings.camera, policy, alpha=settings.alpha, delay=settings.camera_delay + RESPONSE_TIME)
     return pilot_for(replace(settings, open_policy=lambda *_: policy))

@@ -1,7 +1,6 @@
-"""Joins the exact replay of our own routes to the rest, and makes the routes that a replay writes fit for it."""
+"""Joins the exact replay of our own routes to the rest."""
 
 import heapq
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,32 +8,13 @@ from operator import attrgetter
 
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
-from splatpilot.runtime.log.memory import Rememberer
-from splatpilot.runtime.messages import TOPICS, Frame, Message
+from splatpilot.runtime.messages import Frame, Message
 from splatpilot.runtime.nodes import ModelNode, Node
 from splatpilot.runtime.policy import Policy
-from splatpilot.runtime.repeater import Repeater
-from splatpilot.runtime.stepped import SteppedGraph
-from splatpilot.sim.replay.exact import ExactReplay, Tally, _difference
+from splatpilot.sim.replay.exact import ExactReplay, Tally
 from splatpilot.sim.replay.options import Options, new_pilot, recorded_settings
 from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.sources.route import Route
-
-
-class RememberingGraph(SteppedGraph):
-    """Also publishes the nodes' memories, as the processes of a drive do."""
-
-    def __init__(self, nodes: Sequence[Node], origin: float) -> None:
-        super().__init__(nodes)
-        processes = itertools.groupby(sorted(nodes, key=_process), _process)
-        self._rememberers = [Rememberer(list(members), origin) for _, members in processes]
-
-    def publish(self, topic: str, body: object, now: float) -> dict[str, Message]:
-        made = super().publish(topic, body, now)
-        for rememberer in self._rememberers:
-            if rememberer.due(now):
-                made |= super().publish(rememberer.topic, rememberer.memory(self.newest), now)
-        return made
 
 
 class OwnReplay(ExactReplay):
@@ -42,13 +22,17 @@ class OwnReplay(ExactReplay):
 
     tap: Callable[[Message], None] | None = None
 
+    def node_makers(self) -> dict[str, Callable[[], Sequence[Node]]]:
+        if "can" in self.route.stored_topics:
+            return super().node_makers()
+        if (policy := self.policy) is None:
+            raise InputError(f"{self.route.path} has no CAN, so with --logged-plans there is nothing to replay")
+        return {"model": lambda: [ModelNode(new_pilot(self.setup.settings(), policy))]}
+
     def messages(
         self, start: float = 0.0, stop: float = math.inf, tally: Tally | None = None, everything: bool = True
     ) -> Iterator[Message]:
-        if "can" in self.route.stored_topics:
-            messages = super().messages(start, stop, tally, everything)
-        else:
-            messages = self._plans_alone(start, stop, tally or Tally())
+        messages = super().messages(start, stop, tally, everything)
         return map(self._tapped, messages) if self.tap else messages
 
     def shown(self, start: float, stop: float) -> Iterator[Message]:
@@ -64,21 +48,6 @@ class OwnReplay(ExactReplay):
         assert self.tap is not None
         self.tap(self._from_the_start(message))
         return message
-
-    def _plans_alone(self, start: float, stop: float, tally: Tally) -> Iterator[Message]:
-        if (policy := self.policy) is None:
-            raise InputError(f"{self.route.path} has no CAN, so with --logged-plans there is nothing to replay")
-        repeater = Repeater({"model": lambda: [ModelNode(new_pilot(self.setup.settings(), policy))]}, ["plan"])
-        for recorded in self.route.blocks_of_messages(self._lead_in(start), stop, TOPICS):
-            message, moment = repeater.repeat(recorded), recorded.time - self.route.origin
-            if not start <= moment < stop:
-                continue
-            if recorded.topic == "plan":
-                tally.add(Tally(frames=1, checked=1, gap=None if message else f"at {moment:.2f} s it lacks messages"))
-                if message and message is not recorded:
-                    tally.add(Tally(differing=1, first_difference=_difference(recorded, message, moment)))
-            yield repeater.remember(recorded) if recorded.topic == "model_memory" else message or recorded
-        tally.misfit |= repeater.misfit
 
 
 def own_replay(route: Route, options: Options) -> OwnReplay | None:
@@ -104,7 +73,3 @@ def holds_views(route: Route, view: Camera) -> bool:
         return Policy(route.model(), "cpu").description.view == view
     first = next(route.messages(topics=["view"]), None)  # without its model, the size is all that there is to go by
     return first is not None and first.body.pixels.shape[:2] == (view.height, view.width)
-
-
-def _process(node: Node) -> str:
-    return TOPICS[node.writes].writer

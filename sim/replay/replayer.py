@@ -7,6 +7,7 @@ from pathlib import Path
 
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
+from splatpilot.runtime.log.recorded_graph import RememberingGraph
 from splatpilot.runtime.messages import Message
 from splatpilot.runtime.nodes import ModelNode, Node
 from splatpilot.runtime.policy import Policy
@@ -16,8 +17,8 @@ from splatpilot.sim.replay.camera import find_mount
 from splatpilot.sim.replay.closed_loop import closed_loop, drawn_camera
 from splatpilot.sim.replay.motion import Motion
 from splatpilot.sim.replay.open_loop import bus_inputs, camera_inputs, has_whole_bus, open_loop
-from splatpilot.sim.replay.options import Options, delay_of, new_pilot, settings_for
-from splatpilot.sim.replay.own import RememberingGraph, own_replay
+from splatpilot.sim.replay.options import Options, new_pilot, settings_for
+from splatpilot.sim.replay.own import own_replay
 from splatpilot.sim.replay.pictures import Picture, read_ahead, thinned
 from splatpilot.sim.sources import open_route
 from splatpilot.sim.sources.own import OwnRoute
@@ -78,8 +79,8 @@ class Replayer:
         if self.options.closed_loop:
             pilot, motion = new_pilot(settings, self.policy), Motion(route, start, stop)
             with closing(read_ahead(self._pictures(start, stop))) as pictures:
-                graph, delay = graph_of([ModelNode(pilot)]), delay_of(settings)
-                yield from closed_loop(graph, pilot, delay, pictures, motion, redraw_frames=to_show or to_keep)
+                graph = graph_of([ModelNode(pilot)])
+                yield from closed_loop(graph, pilot, pictures, motion, redraw_frames=to_show or to_keep)
             return
 
         with ExitStack() as stack:

@@ -26,7 +26,7 @@ from splatpilot.runtime.stepped import SteppedGraph
 from splatpilot.sim.replay.cache import Cache, code, digest, stamps
 from splatpilot.sim.replay.camera import find_mount, needs_search
 from splatpilot.sim.replay.motion import MOTION_TOPICS, Motion
-from splatpilot.sim.replay.options import Options, delay_of, given_mount, new_pilot, settings_for
+from splatpilot.sim.replay.options import Options, given_mount, new_pilot, settings_for
 from splatpilot.sim.replay.own import holds_views
 from splatpilot.sim.replay.pictures import thinned
 from splatpilot.sim.replay.replayer import open_source
@@ -177,13 +177,14 @@ def _decode(route: Route, camera: Camera, view: Camera, start: float, stop: floa
 
 def _trace(views: Table, settings: Settings, policy: Policy, motion: Motion) -> Iterator[tuple[object, ...]]:
     """Each plan beside what was steered at the time when it would have reached the wheels."""
-    graph, delay = SteppedGraph([ModelNode(new_pilot(settings, policy))]), delay_of(settings)
+    pilot = new_pilot(settings, policy)
+    graph = SteppedGraph([ModelNode(pilot)])
     for now, steps in zip(views["time"].tolist(), views["steps"], strict=True):
         car, pixels = motion.car(now), steps.cumsum(axis=0, dtype=np.uint8)
         graph.publish("car_state", car, now)
         plan = graph.publish("view", View(pixels, now), now)["plan"].body.plan
         moving = car.speed >= MIN_SPEED
-        driven = motion.curvature(now + delay) if moving and not motion.changing_lane(now) else math.nan
+        driven = motion.curvature(now + pilot.delay) if moving and not motion.changing_lane(now) else math.nan
         yield (
             now,
             *(value * car.speed**2 for value in (plan.curvature, plan.steer, driven)),

@@ -32,6 +32,8 @@ from splatpilot.hardware.identify.parked import TRUST_S
 from splatpilot.hardware.identify.query import identify
 from splatpilot.sim.car.safety import Safety, compiled_safety
 
+pytestmark = pytest.mark.real_time
+
 VIN = "JTMRFREV5HD123456"
 RAV4 = "TOYOTA_RAV4"
 SPEED_REQUEST = bytes.fromhex("02010d0000000000")

@@ -13,6 +13,8 @@ from splatpilot.calib.errors import InputError
 from splatpilot.hardware.devices import UNPLUGGED, AdapterStatus, CanFrame
 from splatpilot.hardware.listener import Listener
 
+pytestmark = pytest.mark.real_time
+
 
 class SerialAdapter:
     def __init__(self, path):

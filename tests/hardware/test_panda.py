@@ -17,6 +17,8 @@ from splatpilot.hardware.panda import Panda, PandaBus, SafetyMode, diagnostic_pa
 from splatpilot.hardware.panda.protocol import LENGTHS, GarbledError, pack, unpack
 from splatpilot.hardware.platforms import safety_mode
 
+pytestmark = pytest.mark.real_time
+
 TOYOTA = SafetyMode(*safety_mode("TOYOTA_RAV4"))
 PACKER = CANPacker("toyota_new_mc_pt_generated")
 NOISE = CanFrame(0x123, b"\x01\x02", 1)

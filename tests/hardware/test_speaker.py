@@ -7,6 +7,8 @@ from fake_sound import FakeSoundCard
 
 from splatpilot.hardware.speaker import RealSpeaker
 
+pytestmark = pytest.mark.real_time
+
 
 def until(condition):
     deadline = time.monotonic() + 30

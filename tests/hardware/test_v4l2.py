@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from splatpilot.calib.errors import InputError
 from splatpilot.hardware.v4l2 import Capture, Pacer, V4l2Camera
 
+pytestmark = pytest.mark.real_time
+
 WIDTH, HEIGHT = 320, 180
 RED, GREEN, BLUE = (200, 40, 30), (30, 190, 60), (20, 50, 210)
 

@@ -10,6 +10,8 @@ from splatpilot.runtime import doctor
 from splatpilot.runtime.config import Config
 from splatpilot.runtime.doctor import Verdict
 
+pytestmark = pytest.mark.real_time
+
 
 def test_a_sound_installation_passes_and_the_panda_is_left_alone(splatpilot, tmp_path):
     with installed(tmp_path) as rig:

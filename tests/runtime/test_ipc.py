@@ -10,6 +10,8 @@ from splatpilot.runtime.ipc import FRAME_BUFFERS, FramePublisher, FrameSubscribe
 from splatpilot.runtime.messages import Can, Message
 from splatpilot.runtime.namespace import Namespace
 
+pytestmark = pytest.mark.real_time
+
 
 def test_a_reader_learns_that_its_frame_was_overwritten():
     with Namespace():

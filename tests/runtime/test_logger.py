@@ -21,6 +21,8 @@ from splatpilot.sim.drive_world import install
 from splatpilot.sim.rig import Rig, steady_path
 from splatpilot.sim.sources.own import OwnRoute
 
+pytestmark = pytest.mark.real_time
+
 SEGMENT = 100_000  # bytes
 EVENTS = {".": [], "b": [Bookmark()], "d": [Command(Assist.engaged), Command(Assist.off)]}
 

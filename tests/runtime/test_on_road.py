@@ -12,6 +12,8 @@ from splatpilot.runtime import config, on_road
 from splatpilot.sim.replay.exact import replay_exactly
 from splatpilot.sim.sources.own import OwnRoute
 
+pytestmark = pytest.mark.real_time
+
 SAFETY_MODE = 0xDC
 
 

@@ -37,6 +37,8 @@ from splatpilot.runtime.screen.server import MAX_MESSAGE_BYTES, MAX_MESSAGES, MA
 from splatpilot.runtime.screen.status import KEYS, status
 from splatpilot.runtime.settings import Settings
 
+pytestmark = pytest.mark.real_time
+
 CAMERA = Camera.from_fov(640, 360, 1.2)
 SETTINGS = Settings("TOYOTA_RAV4", CAMERA, 2.0, 0.0, None, None, None, None, may_steer=True)
 DAY, NIGHT = (np.full((360, 640, 3), grey, np.uint8) for grey in (120, 20))

@@ -33,6 +33,8 @@ from splatpilot.sim.path import HumanPath, Waypoint
 from splatpilot.sim.replay.exact import OUTPUTS, replay_exactly
 from splatpilot.sim.sources.own import OwnRoute
 
+pytestmark = pytest.mark.real_time
+
 # Steers a little by the picture's brightness, so that every output depends on which frame it saw.
 NETWORK = """
 <ir_version: 9, opset_import: ["" : 13]>

@@ -14,6 +14,8 @@ from websockets.sync.client import connect
 
 from splatpilot.sim.sources.own import save
 
+pytestmark = pytest.mark.real_time
+
 PATIENCE_S = 30
 NAME = "<b>drive"
 ROAD = "() => document.getElementById('road').getContext('2d').getImageData(5, 5, 1, 1).data[0]"
