@@ -10,8 +10,6 @@ from splatpilot.hardware.platforms import safety_mode
 from splatpilot.runtime.messages import Assist, Can, Health, Level, Sound
 from splatpilot.sim.rig import FRAME_TICKS, Rig, steady_path
 
-pytestmark = pytest.mark.real_time
-
 
 class PandaRig(Rig):
     def __init__(self, panda, platform):
