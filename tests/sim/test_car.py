@@ -122,7 +122,8 @@ def test_opendbc_reads_what_happens_in_each_car(platform):
 
     state = after(1.2)
     assert (state.speed, state.steering_angle) == pytest.approx((20, vehicle.chassis.wheel_angle), rel=0.02)
-    assert state._replace(speed=0, steering_angle=0, curvature=0, sideslip=0) == CarState(0, driver_push=1)
+    motion = dict.fromkeys(("speed", "steering_angle", "curvature", "sideslip", "acceleration"), 0)
+    assert state._replace(**motion) == CarState(**motion, driver_push=1)
 
     state = after(0.15, Deed.blinker_right, Deed.open_door, Deed.unbuckle, Deed.neutral, Deed.blind_left, Deed.engage)
     assert (state.blinker, state.door_open, state.belt_off, state.in_drive) == (-1, True, True, False)
