@@ -13,6 +13,7 @@ SIDES = {"change_left": 1, "change_right": -1}
 DURATION = 5.5  # s: over 3.6 m, that is 0.7 m/s^2 and 1.3 m/s^3 at most
 MAX_UNCERTAINTY = 0.4  # m, of the next lane's place
 WIDTHS = (2.3, 5.0)  # m between two paths, outside which the policy must be mistaken
+LOOK_S = 1.0  # for that lane, which one picture may fail to show
 LOST = 1.2  # m from the glide
 NEARLY_THERE = 0.35  # of the width: from here on, the new path is plainly the nearest
 
@@ -49,7 +50,7 @@ class Glide:
 
 
 class LaneChanger:
-    """A command that is held makes one change, at once or not at all.
+    """A command that is held makes one change, within LOOK_S or not at all.
 
     If it is dropped, the car glides back unless it would cross half way first.
     """
@@ -60,15 +61,18 @@ class LaneChanger:
         self._delay = delay
         self._command = "follow"  # the one that began the change
         self._last_command = "follow"
+        self._look_until: float | None = None
         self._span = 0.0  # m from the old path to the new, positive left
         self._returning = self._arrived = self._completes = False
 
     def step(self, command: str, readings: Mapping[str, Reading], drift: float, t: float, in_control: bool) -> Reading:
         """The offset from the path that the car is heading for. `glide` says what that offset should be."""
         if command != self._last_command and self.glide is None:
-            self.state = Change.none
-            if command in SIDES:
-                self._begin(command, readings, drift, t)
+            self.state, self._look_until = Change.none, t + LOOK_S if command in SIDES else None
+        if self._look_until is not None:
+            self._begin(command, readings, drift, t)
+            if self.glide or t >= self._look_until:
+                self.state, self._look_until = Change.changing if self.glide else Change.no_lane, None
         self._last_command = command
         if self.glide is None:
             return readings["follow"]
@@ -101,7 +105,8 @@ class LaneChanger:
 
     def interrupt(self) -> None:
         """End any change. A command that is still held does not begin another."""
-        if self.glide:
+        if self.glide or self._look_until is not None:
+            self._look_until = None
             self._end(Change.abandoned)
 
     def _end(self, state: Change) -> None:
@@ -111,9 +116,8 @@ class LaneChanger:
         here, there = readings["follow"], readings[command]
         self._command, span = command, here.offset - there.offset
         if there.uncertainty > MAX_UNCERTAINTY or not WIDTHS[0] < span * SIDES[command] < WIDTHS[1]:
-            self.state = Change.no_lane
             return
-        self.state, self.glide = Change.changing, self._glide_from(there, drift, t)
+        self.glide = self._glide_from(there, drift, t)
         self._span, self._returning, self._arrived, self._completes = span, False, False, True
 
     def _glide_from(self, reading: Reading, drift: float, t: float) -> Glide:

@@ -81,7 +81,15 @@ def test_a_blind_moment_leaves_the_glide_alone():
 def test_no_change_begins_where_the_policy_sees_no_lane():
     places, states = drive(held_for=5, lane_on_left=False)
     assert not places.any()
-    assert states == ["no lane", ""]
+    assert states == ["", "no lane", ""]
+
+
+@pytest.mark.parametrize(("seen_from", "state"), [(0.8, "changing"), (1.2, "no lane")])
+def test_it_looks_for_the_lane_for_a_moment_and_never_starts_later(seen_from, state):
+    changer = LaneChanger(delay=0.2)
+    for t in np.arange(0, 1.5, 0.05):
+        changer.step("change_left", readings(0, lane_on_left=t > seen_from), 0, t, True)
+    assert changer.state == state
 
 
 def test_a_driver_who_takes_over_and_drops_the_command_ends_the_change():
