@@ -120,11 +120,12 @@ def kills(source: Path, route: Path, count: int) -> None:
         for _ in range(count):
             time.sleep(rng.uniform(1, 2))
             process_named("logger").kill()
-            killed, segment = time.monotonic(), layout.segment_folders(route)[-1]
-            opened = OwnRoute(segment)
+            killed, segments = time.monotonic(), layout.segment_folders(route)  # not yet its successor's
+            newest = OwnRoute(segments[-1])
+            opened = newest if "can" in newest.topics else OwnRoute(segments[-2])  # a minute had only just begun
             last = min(opened.read("can")["time"].max(initial=0), max((s.time for s in opened.frames()), default=0))
             losses.append(killed - opened.origin - last)
-            truncated += opened.truncated and OwnRoute(route).truncated
+            truncated += newest.truncated and OwnRoute(route).truncated
     show(f"{count} kills: routes that open and say truncated", truncated, str(count), truncated == count)
     show(f"{count} kills: the most seconds lost", float(max(losses)), "at most 1", max(losses) <= 1)
 
