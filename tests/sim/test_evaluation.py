@@ -65,7 +65,9 @@ def test_a_lane_change_ends_in_the_middle_of_the_next_lane(command):
 def test_a_lane_change_towards_the_verge_is_refused():
     scene, camera = generate_road("dirt", 1, 5), Camera.from_fov(640, 360, 1.2)
     (picture,) = scene.render(camera, [scene.path.pose(10.0)], [1.0])
-    refused, plain = (Pilot(camera).step(picture, 12, 0, command) for command in ("change_left", "follow"))
+    asked, unasked = Pilot(camera), Pilot(camera)
+    for t in np.arange(0, 1.15, 0.1):
+        refused, plain = asked.step(picture, 12, t, "change_left"), unasked.step(picture, 12, t)
     assert (refused.change, refused.curvature) == ("no lane", plain.curvature)
 
 
