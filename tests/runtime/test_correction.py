@@ -38,11 +38,11 @@ def test_one_picture_gives_the_spring_formula():
     assert Corrector(1.0, 0.0).step(sighting(0.0, 0.4, 0.2), True) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("delay", [0.0, 0.2, 0.5])
-def test_an_offset_dies_away_without_overshoot(delay):
+@pytest.mark.parametrize(("delay", "seconds"), [(0.0, 6), (0.2, 6), (0.5, 7)])
+def test_an_offset_dies_away_without_overshoot(delay, seconds):
     history = offsets(delay)
     assert history.min() > -0.01
-    assert np.abs(history[8 * 60 :]).max() < 0.02
+    assert np.abs(history[seconds * 60 :]).max() < 0.02
 
 
 def test_a_long_delay_weaves_unless_it_is_predicted():
