@@ -63,6 +63,10 @@ class CarState(NamedTuple):
     hands_on: bool = True  # a lighter touch than `driver_push`; resting hands show only now and then
     acceleration: float = math.nan  # m/s^2 sideways that the steering gives on a level road, with the tyres' lag
 
+    def drift(self, heading: float) -> float:
+        """The m/s at which it moves to the left of a path, when its nose points `heading` to the left of that."""
+        return self.speed * (heading + self.sideslip)
+
 
 def handling_of(platform: str, equipment: Equipment | None = None) -> Handling:
     return Handling.from_params(car_params(platform, equipment))

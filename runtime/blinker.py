@@ -91,7 +91,7 @@ class Blinker:
 
 
 def _crossing(car: CarState, plan: Plan) -> bool:
-    return abs(car.speed * (plan.heading + car.sideslip)) > CROSSING or abs(plan.offset) > BETWEEN_LANES
+    return abs(car.drift(plan.heading)) > CROSSING or abs(plan.offset) > BETWEEN_LANES
 
 
 def _occupied(car: CarState, side: int) -> bool:

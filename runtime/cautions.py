@@ -45,7 +45,7 @@ class DriftWarning:
         watching = not active and car.can_valid and car.speed >= MIN_DRIFT_SPEED
         drifting = False
         if plan and watching and now - self._deliberate_at > DELIBERATE_S:
-            drift = car.speed * (plan.heading + car.sideslip)
+            drift = car.drift(plan.heading)
             drifting = drift * plan.offset > 0 and abs(plan.offset + drift * DRIFT_AHEAD_S) > LANE_ROOM
         return self._steady.step(drifting, now)
 

@@ -71,7 +71,7 @@ class MountWatch:
         moved = plan.offset - last.plan.offset
         sure = max(plan.uncertainty, last.plan.uncertainty) < self.MAX_UNCERTAINTY and abs(moved) < self.MAX_STEP
         if sure and 0 < elapsed <= MAX_GAP and car.can_valid:
-            drift = car.speed * (plan.heading + car.sideslip)
+            drift = car.drift(plan.heading)
             self._false_drift += ((drift - self._false_drift) * elapsed - moved) / self.MEMORY_S
             limit = self.MAX_FALSE_DRIFT * (0.6 if self.problem else 1)
             self.problem = problems.KNOCKED if abs(self._false_drift) > limit else None
