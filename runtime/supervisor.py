@@ -156,7 +156,13 @@ class Supervisor:
 
 def supervise(settings: Settings) -> None:
     """Run the graph until SIGTERM. Start this with `Namespace.spawn`."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _leave)
     with poll_only(), closing(Supervisor(settings).run()) as rounds:
         for _ in rounds:
             pass
+
+
+def _leave(*_: object) -> None:
+    # A dying parent sends one for each of its threads, and a second would break off the stopping of the processes.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    sys.exit()

@@ -243,10 +243,19 @@ def test_two_drives_at_once_each_give_a_summary(start_drive, tmp_path):
     assert files_of(filmed) == files_of(unjudged) == []
 
 
+def kill_and_nag(drive):
+    supervisor = named(drive.pid, "supervisor")
+    drive.kill()
+    with suppress(psutil.NoSuchProcess):
+        while alive(supervisor):
+            supervisor.terminate()
+            time.sleep(0.005)
+
+
 ENDINGS = {
     "Ctrl-C": lambda drive: os.killpg(drive.pid, signal.SIGINT),
     "SIGTERM": lambda drive: drive.terminate(),
-    "kill the command": lambda drive: drive.kill(),
+    "kill the command": kill_and_nag,
     "kill the supervisor": lambda drive: named(drive.pid, "supervisor").kill(),
 }
 
