@@ -35,7 +35,7 @@ def pass_exit(number):
     for seed, scene in roads(number, ("highway", "highway", "country"), 35):
         for time in scene.path.at(list(scene.exits)).time:
             if LEAD_IN_S <= time <= 28:
-                trace = RoadsSuite(seconds=10).drive_part(seed, scene, float(scene.path.distance_at(time - LEAD_IN_S)))
+                trace = RoadsSuite(seconds=10).drive_part(seed, scene, time - LEAD_IN_S)
                 return np.inf if trace.event else np.abs(trace.offset[int(10 * LEAD_IN_S) :]).max()
     raise AssertionError
 

@@ -12,6 +12,7 @@ from splatpilot.calib.arrays import Floats
 from splatpilot.calib.errors import InputError
 
 MAX_SIDE = 8192  # pixels
+MAX_SQUEEZE = 1.9  # at 2, the edge of a picture would look straight to the side
 VEHICLE_TO_OPTICAL = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])
 
 
@@ -54,6 +55,7 @@ class Camera:
     roll: float = 0.0  # positive right side down
     left_m: float = 0.0
     distortion: tuple[float, ...] | None = None  # OpenCV's k1, k2, p1, p2[, k3[, k4, k5, k6]]
+    squeeze: float = 0.0  # for virtual cameras: columns crowd towards the sides, so a wide picture keeps a sharp middle
 
     def __post_init__(self) -> None:
         for name in ("width", "height"):
@@ -61,7 +63,7 @@ class Camera:
             if not isinstance(side, int | np.integer) or not 1 <= side <= MAX_SIDE:
                 raise InputError(f"camera {name} must be a whole number from 1 to {MAX_SIDE}, not {side}")
             object.__setattr__(self, name, int(side))  # NumPy's small types would overflow in sizes of buffers
-        for name in ("fx", "fy", "cx", "cy", "height_m", "pitch", "yaw", "roll", "left_m"):
+        for name in ("fx", "fy", "cx", "cy", "height_m", "pitch", "yaw", "roll", "left_m", "squeeze"):
             object.__setattr__(self, name, float(getattr(self, name)))
         for name in ("fx", "fy", "height_m"):
             if not 0 < getattr(self, name) < math.inf:
@@ -72,6 +74,10 @@ class Camera:
         for name in ("pitch", "yaw", "roll"):
             if not abs(getattr(self, name)) <= math.pi:
                 raise InputError(f"camera {name} must be in radians, from -pi to pi, not {getattr(self, name)}")
+        if not 0 <= self.squeeze * max(self.cx, self.width - self.cx) / self.fx < MAX_SQUEEZE:
+            raise InputError(
+                f"camera squeeze must be from 0 to what keeps the picture's edges in sight, not {self.squeeze}"
+            )
         if self.distortion is not None:
             terms = tuple(float(term) for term in np.ravel(self.distortion))
             if len(terms) not in (4, 5, 8) or not all(map(math.isfinite, terms)):
@@ -111,7 +117,27 @@ class Camera:
         slopes = rays[:, :2] / np.where(rays[:, 2:] > 1e-6, rays[:, 2:], np.nan)
         if self.distortion is not None:
             slopes = np.where(np.hypot(*slopes.T)[:, None] < self._widest_slope(), self._distort(slopes), np.nan)
-        return np.asarray(slopes * (self.fx, self.fy) + (self.cx, self.cy))
+        return np.column_stack([self.column_of(slopes[:, 0]), slopes[:, 1] * self.fy + self.cy])
+
+    def column_of(self, slope: Floats) -> Floats:
+        """Where along a row the rays fall that go `slope` to the right for each step ahead. Distortion is left out."""
+        return np.asarray(self.cx + self.fx * 2 * slope / (1 + np.hypot(1, self.squeeze * slope)))
+
+    def slope_at(self, column: Floats) -> Floats:
+        """The inverse of `column_of`."""
+        across = (column - self.cx) / self.fx
+        return np.asarray(across / (1 - (self.squeeze * across / 2) ** 2))
+
+    def unsqueezed(self) -> Self:
+        """A camera with even columns that sees at least as far to the sides."""
+        if not self.squeeze:
+            return self
+        left, right = (self.fx * self.slope_at(np.array([0.0, self.width]))).tolist()
+        return replace(self, width=math.ceil(right - left), cx=-left, squeeze=0.0)
+
+    def even_columns(self) -> Floats:
+        """For each column, the column of `unsqueezed` that shows the same, counting from pixel centres."""
+        return self.unsqueezed().column_of(self.slope_at(np.arange(self.width) + 0.5)) - 0.5
 
     def _distort(self, slopes: Floats) -> Floats:
         points = np.column_stack([np.nan_to_num(slopes), np.ones(len(slopes))])

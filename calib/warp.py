@@ -11,15 +11,14 @@ ROAD_AXES = [0, 1, 3]  # a point on the road is (x, y, 0, 1)
 
 
 def source_pixels(source: Camera, target: Camera) -> Floats:
-    """Where `source` sees what each pixel of the pinhole camera `target` would see, were it all flat road.
+    """Where `source` sees what each pixel of the undistorted camera `target` would see, were it all flat road.
 
     Returns [H, W, 2] positions, with NaN for what `source` cannot see.
     """
     rows, columns = np.indices((target.height, target.width)) + 0.5
-    pixels = np.stack([columns.ravel(), rows.ravel(), np.ones(rows.size)], axis=1)
-    road_to_target = target.matrix @ target.extrinsics[:3, ROAD_AXES]
-    homography = source.extrinsics[:3, ROAD_AXES] @ np.linalg.inv(road_to_target)
-    return source.project_rays(pixels @ homography.T).reshape(target.height, target.width, 2)
+    rays = np.stack([target.slope_at(columns.ravel()), (rows.ravel() - target.cy) / target.fy, np.ones(rows.size)], 1)
+    homography = source.extrinsics[:3, ROAD_AXES] @ np.linalg.inv(target.extrinsics[:3, ROAD_AXES])
+    return source.project_rays(rays @ homography.T).reshape(target.height, target.width, 2)
 
 
 class Warp:
@@ -32,7 +31,7 @@ class Warp:
         seen = np.asarray(((positions >= 0) & (positions <= size)).all(axis=2))
         if not seen.any():
             raise InputError("the camera does not face the road: check its pitch, yaw and focal length")
-        self.coverage, self._seen = float(seen.mean()), seen
+        self.coverage, self.seen = float(seen.mean()), seen
 
         # Thin paint would flicker if sampled straight from a large picture, so halve it until the scales are close.
         self._halvings = max(0, round(np.log2(source.fx / target.fx) - 0.25))
@@ -71,6 +70,8 @@ class MovedWarp(Warp):
 
     def __init__(self, source: Camera, target: Camera) -> None:
         super().__init__(source, target)
+        columns, rows = np.meshgrid(target.even_columns(), np.arange(target.height))
+        self._in_even, target = np.dstack([columns, rows]).astype(np.float32), target.unsqueezed()
         self._size, step = (target.width, target.height), 2**self._halvings
         top, side = (part.start % step for part in self._crop)
         self._crop = tuple(slice(a, b - (b - a) % step) for a, b in ((top, source.height), (side, source.width)))
@@ -78,9 +79,8 @@ class MovedWarp(Warp):
         self._lens = np.array([[1, 0, -side - step / 2], [0, 1, -top - step / 2], [0, 0, step]]) @ source.matrix / step
         road_to_target = target.matrix @ target.extrinsics[:3, ROAD_AXES]
         self._to_road = np.linalg.inv(road_to_target) @ np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
-        rows, columns = np.indices(self._seen.shape)
         self._sky = (np.tensordot(self._to_road[2], [columns, rows, np.ones_like(rows)], 1) <= 0).astype(np.uint8)
-        self._mask = self._seen.astype(np.uint8)
+        self._mask = self.seen.astype(np.uint8)
 
     def __call__(self, picture: Pixels, left: float = 0.0, turn: float = 0.0) -> Pixels:
         """The view from `left` metres further left, turned `turn` radians to the left."""
@@ -94,7 +94,9 @@ class MovedWarp(Warp):
         move[1, 2] = left
         to_target = np.linalg.inv(self.source.extrinsics[:3, ROAD_AXES] @ move @ self._to_road)
         distortion = np.array(self.source.distortion or (0.0,) * 4)
-        return cv2.initUndistortRectifyMap(self._lens, distortion, to_target, np.eye(3), self._size, cv2.CV_32FC1)
+        even = cv2.initUndistortRectifyMap(self._lens, distortion, to_target, np.eye(3), self._size, cv2.CV_32FC1)
+        x, y = (cv2.remap(axis, self._in_even, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE) for axis in even)  # type: ignore[call-overload]
+        return x, y
 
 
 def _rgb(view: cv2.typing.MatLike) -> Pixels:

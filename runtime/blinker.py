@@ -6,7 +6,7 @@ from splatpilot.hardware.car import CarState
 from splatpilot.runtime.lane_change import SIDES, Change
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Alert, Assist, Level
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.problems import FADE_S
 
 RESUME_AFTER_S, RESUME_BY_S = FADE_S + 0.1, 4.0  # after the blinker; in between, once the car runs along its lane

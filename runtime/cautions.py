@@ -7,7 +7,7 @@ import numpy as np
 from splatpilot.hardware.car import CarState
 from splatpilot.hardware.handling import Handling
 from splatpilot.runtime.messages import Alert, Level
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 
 CONFIRM_S, SHOW_S = 0.2, 1.5
 

@@ -8,7 +8,7 @@ from splatpilot.runtime import problems
 from splatpilot.runtime.correction import MAX_GAP, MIN_SPEED
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Health, Level, Picture, Planned, SendCan, Sound
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.problems import Problem
 
 MAX_CELSIUS = 90.0

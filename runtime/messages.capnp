@@ -55,6 +55,7 @@ struct Plan {
   uncertainty @5 :Float64;
   path @6 :Array;
   change @7 :Text;
+  acceleration @8 :Float64;
 }
 
 struct Planned {

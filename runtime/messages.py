@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from splatpilot.calib.arrays import Pixels
 from splatpilot.hardware.car import CarState
 from splatpilot.hardware.devices import AdapterStatus, CanFrame
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 
 SEQS_PER_LIFE = 2**32  # a restarted process numbers its messages from the next multiple of this
 LIVES_PER_GRAPH = 2**20  # and a new supervisor numbers those lives from the next multiple of this

@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from splatpilot.calib.arrays import Floats, Pixels
+from splatpilot.calib.arrays import Floats, Ints, Pixels
 from splatpilot.calib.camera import Camera
 from splatpilot.calib.errors import InputError
+from splatpilot.runtime.correction import MIN_SPEED
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
 import onnxruntime
 
 BUNDLED = Path(__file__).with_name("models") / "policy.onnx"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+STEERS_ONLY = 1  # the format whose networks take one picture and no command, and give no acceleration
 VERSION_KEY, DESCRIPTION_KEY = "splatpilot.format", "splatpilot.policy"
 MAX_BYTES = 512 * 2**20
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
@@ -29,6 +31,7 @@ class Description(BaseModel, frozen=True):
     path_step_m: float  # distance between the entries of `bend`
     commands: tuple[str, ...]
     trained_by: str
+    past_s: float = Field(default=0.0, ge=0, le=2)  # the age of the second picture
 
     @field_validator("commands")
     @classmethod
@@ -46,6 +49,7 @@ class Estimate(NamedTuple):
     heading: Floats  # rad left of the way that those paths run
     uncertainty: Floats  # [N, commands] m: the expected error of `offset`
     bend: Floats  # [N, K] rad: how far the human's path has turned left after each step along it
+    acceleration: Floats  # m/s^2: the human's, along the road
 
 
 class Policy:
@@ -66,9 +70,21 @@ class Policy:
                     if provider == gpu:
                         raise
 
-    def __call__(self, views: Pixels, speeds: Floats) -> Estimate:
-        """Run on [N, H, W, 3] pictures in the model's view, taken at [N] speeds."""
-        return Estimate(*self._session.run(Estimate._fields, {"picture": views, "speed": speeds.astype(np.float32)}))
+    def __call__(
+        self, views: Pixels, speeds: Floats, pasts: Pixels | None = None, commands: Ints | None = None
+    ) -> Estimate:
+        """Run on [N, H, W, 3] pictures in the model's view, taken at [N] speeds.
+
+        `pasts` were taken `past_s` earlier, and `commands` index the description's. By default nothing has moved, and
+        the command is the first.
+        """
+        inputs: dict[str, Any] = {"picture": views, "speed": speeds.astype(np.float32)}
+        if self._format == STEERS_ONLY:
+            inputs["speed"] = np.maximum(inputs["speed"], MIN_SPEED)
+            return Estimate._make([*self._session.run(Estimate._fields[:-1], inputs), np.zeros(len(views), np.float32)])
+        inputs["past"] = views if pasts is None else pasts
+        inputs["command"] = np.zeros(len(views), np.int64) if commands is None else commands.astype(np.int64)
+        return Estimate(*self._session.run(Estimate._fields, inputs))
 
     def _open(self, model: bytes, provider: str) -> Any:
         options = onnxruntime.SessionOptions()
@@ -106,10 +122,11 @@ class Policy:
         metadata = self._session.get_modelmeta().custom_metadata_map
         if VERSION_KEY not in metadata:
             raise InputError(f"{self.path} is an ONNX model, but not a splatpilot policy")
-        if metadata[VERSION_KEY] != str(FORMAT_VERSION):
+        if metadata[VERSION_KEY] not in (str(STEERS_ONLY), str(FORMAT_VERSION)):
             raise InputError(
-                f"{self.path} has policy format {metadata[VERSION_KEY]!r}; this release reads format {FORMAT_VERSION}"
+                f"{self.path} has policy format {metadata[VERSION_KEY]!r}; this release reads up to {FORMAT_VERSION}"
             )
+        self._format = int(metadata[VERSION_KEY])
         try:
             return Description.model_validate_json(metadata.get(DESCRIPTION_KEY, ""))
         except ValidationError as error:
@@ -125,7 +142,8 @@ class Policy:
         except Exception as error:
             raise InputError(f"{self.path} does not run as a policy: {_cause(error)}") from error
         by_command = (1, len(self.description.commands))
-        if [output.shape for output in estimate] != [(1,), by_command, (1,), by_command, (1, estimate.bend.size)]:
+        shapes = [(1,), by_command, (1,), by_command, (1, estimate.bend.size), (1,)]
+        if [output.shape for output in estimate] != shapes:
             raise InputError(f"{self.path} does not run as a policy: its outputs have the wrong shapes")
 
 

@@ -19,6 +19,11 @@ def draw_camera(rng: np.random.Generator) -> Camera:
     return replace(lens, height_m=height, left_m=left, pitch=pitch, yaw=yaw, roll=roll)
 
 
+def straight_into(view: Camera, height_m: float) -> Camera:
+    """A camera at this height whose pictures are what a dashcam there would give after the warp to `view`."""
+    return replace(view, height_m=height_m, fy=view.fy * view.height_m / height_m)
+
+
 def cropped(camera: Camera, view: Camera) -> Camera:
     """The part of a camera's picture that the warp to `view` reads, which is all that is worth rendering."""
     positions = source_pixels(camera, view).reshape(-1, 2)

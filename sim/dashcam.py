@@ -53,7 +53,7 @@ class Dashcam:
 
 def _rays(camera: Camera) -> Floats:
     rows, columns = np.indices((camera.height, camera.width), np.float32) + 0.5
-    rays = np.dstack([(columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy, np.ones_like(rows)])
+    rays = np.dstack([camera.slope_at(columns), (rows - camera.cy) / camera.fy, np.ones_like(rows)])
     return np.asarray(rays / np.sqrt(np.einsum("...i,...i", rays, rays))[..., None], np.float32)
 
 

@@ -1,5 +1,7 @@
 """The path that a human drove through a scene, by distance along it."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,12 +26,32 @@ class Waypoint(NamedTuple):
     pitch: Floats
     roll: Floats
 
+    def pose(self, offset: ArrayLike = 0.0, heading_error: ArrayLike = 0.0) -> Floats:
+        """[..., 4, 4] vehicle-to-world matrices for a car `offset` m to the left, turned `heading_error` left."""
+        on_path = rotation(self.heading, self.pitch, self.roll)
+        position = np.stack([self.x, self.y, self.z], axis=-1) + np.asarray(offset)[..., None] * on_path[..., 1]
+        return transform(on_path @ rotation(heading_error), position)
+
+
+class Timing(NamedTuple):
+    """The drive at rising times. Waypoints alone cannot say how long a car stood."""
+
+    time: Floats
+    s: Floats
+    speed: Floats
+
 
 class HumanPath:
-    """Waypoints at rising distances `s`. The drive starts at s = 0 and time 0, and the path reaches a little behind."""
+    """Waypoints at rising distances `s`. The drive starts at s = 0 and time 0, and the path reaches a little behind.
 
-    def __init__(self, s: Floats, waypoints: Waypoint) -> None:
-        self.s, self.waypoints = s, waypoints
+    `route` lists the distances at which the route command changes, each with the new command. It starts as follow.
+    """
+
+    def __init__(
+        self, s: Floats, waypoints: Waypoint, timing: Timing | None = None, route: Sequence[tuple[float, str]] = ()
+    ) -> None:
+        self.s, self.waypoints, self.route = s, waypoints, tuple(route)
+        self.timing = timing or Timing(waypoints.time, s, waypoints.speed)
         self._table = np.array(waypoints)
         self._index = np.arange(len(s), dtype=float)
 
@@ -37,7 +59,14 @@ class HumanPath:
         return Waypoint(*between_columns(self._table, np.interp(np.asarray(s, float), self.s, self._index)))
 
     def distance_at(self, time: ArrayLike) -> Floats:
-        return np.asarray(np.interp(np.asarray(time, float), self.waypoints.time, self.s))
+        return np.asarray(np.interp(np.asarray(time, float), self.timing.time, self.timing.s))
+
+    def speed_at(self, time: ArrayLike) -> Floats:
+        return np.asarray(np.interp(np.asarray(time, float), self.timing.time, self.timing.speed))
+
+    def command_at(self, s: float) -> str:
+        passed = bisect_right(self.route, s, key=lambda change: change[0])
+        return self.route[passed - 1][1] if passed else "follow"
 
     def locate(self, x: float, y: float, near: float) -> tuple[float, float]:
         """The distance along the path that is nearest to a point, and how far left of the path the point is."""
@@ -50,12 +79,9 @@ class HumanPath:
         return float(self.s[nearest] + along), float(relative.imag - path.curvature[nearest] * along**2 / 2)
 
     def pose(self, s: ArrayLike, offset: ArrayLike = 0.0, heading_error: ArrayLike = 0.0) -> Floats:
-        """[..., 4, 4] vehicle-to-world matrices for a car `offset` m left of the path, turned `heading_error` left."""
+        """As `Waypoint.pose`, at `s`."""
         s, offset, heading_error = np.broadcast_arrays(np.asarray(s), np.asarray(offset), np.asarray(heading_error))
-        point = self.at(s)
-        on_path = rotation(point.heading, point.pitch, point.roll)
-        position = np.stack([point.x, point.y, point.z], axis=-1) + offset[..., None] * on_path[..., 1]
-        return transform(on_path @ rotation(heading_error), position)
+        return self.at(s).pose(offset, heading_error)
 
     def displacement(self, s: Floats, ahead: Floats) -> Floats:
         """How far left of its tangent at `s` the path lies, `ahead` metres further on."""

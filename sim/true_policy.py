@@ -7,6 +7,7 @@ import numpy as np
 
 from splatpilot.calib.arrays import Floats, Pixels
 from splatpilot.calib.camera import Camera
+from splatpilot.runtime.correction import MIN_SPEED
 from splatpilot.runtime.policy import Description, Estimate, Policy
 from splatpilot.sim.car.vehicle import Truth
 from splatpilot.sim.path import HumanPath
@@ -32,9 +33,9 @@ class TruePolicy(Policy):
         self._human, self._noise, self._rng = path, noise * NOISE, np.random.default_rng(seed)
         self._errors = np.zeros(3)
 
-    def __call__(self, views: Pixels, speeds: Floats) -> Estimate:
+    def __call__(self, views: Pixels, speeds: Floats, pasts: object = None, commands: object = None) -> Estimate:
         """What a picture taken at `truth` would show."""
-        truth, ahead = self.truth, HORIZON * float(speeds[0])
+        truth, ahead = self.truth, HORIZON * max(float(speeds[0]), MIN_SPEED)
         self._errors = MEMORY * self._errors + np.sqrt(1 - MEMORY**2) * self._rng.normal(0, self._noise)
         arc = 2 * self._human.displacement(np.array(truth.s), np.array(ahead)) / ahead**2
         offset, heading, steer = self._errors + np.array([truth.offset, truth.heading_error, arc])
@@ -45,6 +46,7 @@ class TruePolicy(Policy):
             heading,
             [UNCERTAINTY] * len(SIDES),
             headings[1:] - headings[0],
+            0.0,
         )
         return Estimate(*(np.array([output]) for output in outputs))
 

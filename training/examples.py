@@ -3,25 +3,24 @@
 The labels use the paths that the human drove and the offset that was chosen, and nothing of the road's layout.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from splatpilot.calib.arrays import Floats, Pixels
-from splatpilot.calib.camera import Camera, rotation, transform
-from splatpilot.calib.warp import Warp
+from splatpilot.calib.arrays import Floats, Ints, Pixels
+from splatpilot.runtime.correction import MIN_SPEED
 from splatpilot.sim.path import HumanPath
 from splatpilot.sim.roads import KINDS, generate_road
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.scene import Scene
-from splatpilot.training.blemishes import blemish
-from splatpilot.training.view import COMMANDS, HORIZON, PATH_POINTS, PATH_STEP, VIEW
+from splatpilot.sim.view import COMMANDS, HORIZON, LANE_COMMANDS, PATH_POINTS, PATH_STEP
+from splatpilot.training.sight import Sight, ruined
 
 KIND_SHARES = {"highway": 3.0, "country": 2.5, "town": 3.0, "unmarked": 2.0, "dirt": 1.0}
 EXIT_KIND_SHARES = {"highway": 4.0, "country": 1.0}
 ROAD_M = 300.0
 MAX_OFFSET = 1.25  # m
+RUINED_SHARE = 0.015
 CHANGING_SHARE = 0.2  # of a road's pictures are taken between two of the human's paths, where it has two
 
 # Shares of the way from one path to the next. A picture looks the same a whole path along, so no range may span one.
@@ -29,9 +28,14 @@ FOLLOW_REACH, CHANGE_FROM, CHANGE_TO = 0.4, -0.2, 0.72
 
 
 class Examples(NamedTuple):
+    """A label is NaN where it is not known."""
+
     picture: Pixels  # [N, H, W, 3], in the model's view
+    past: Pixels  # PAST_S earlier, or the same picture, as when a pilot has just started
     speed: Floats
-    displacement: Floats  # m that the human moved left in HORIZON, from the nearest point of their path
+    command: Ints
+    lateral: Floats  # m that the human moved left in HORIZON, from the nearest point of their path
+    longitudinal: Floats  # m that they went in HORIZON, beyond what coasting would have
     offset: Floats  # [N, COMMANDS] m left of the path that each leads to: NaN if unclear, and inf if there is none
     heading: Floats
     bend: Floats  # [N, PATH_POINTS]
@@ -57,27 +61,25 @@ def road_examples(seed: int, count: int, at_exit: bool = False) -> Examples:
         gap = scene.path.gap(scene.beside[chance.pick(dict.fromkeys(scene.beside, 1.0))], s)
         offset = np.where(changing, chance.uniform(0.25, 0.8, count) * gap, offset)
     heading = chance.normal(0, 0.012 + 0.22 / cruise, count) * np.where(chance.random(count) < 0.25, 2, 1)
-    jolts = transform(rotation(0, chance.normal(0, 0.007, count), chance.normal(0, 0.01, count)), 0.0)
 
-    camera, believed = _draw_camera(chance)
-    pictures = scene.render(camera, scene.path.pose(s, offset, heading) @ jolts, scene.path.at(s).time, threads=1)
-    warp = Warp(believed, VIEW)
-    views = np.stack([warp(blemish(chance, picture, camera)) for picture in pictures])
+    views = Sight(chance).pictures(scene, scene.path.pose(s, offset, heading), scene.path.at(s).time)
     speed = cruise * np.exp(chance.uniform(-0.3, 0.15, count))
-    displacement, bend = human_labels(scene.path, s, speed)
-    labels = (speed, displacement, offset_labels(scene, s, offset), heading, bend)
-    return Examples(views, *(label.astype(np.float32) for label in labels))
+    (lateral, bend), offsets = human_labels(scene.path, s, speed), offset_labels(scene, s, offset)
+    for row in np.flatnonzero(chance.random(count) < RUINED_SHARE):
+        views[row], offsets[row] = ruined(chance, views[row]), np.inf
+        lateral[row] = heading[row] = bend[row] = np.nan
+    return Examples(views, views, speed, np.zeros(count, int), lateral, np.full(count, np.nan), offsets, heading, bend)
 
 
 def human_labels(path: HumanPath, s: Floats, speed: Floats) -> tuple[Floats, Floats]:
     """Where the human went on from `s`. Never a way back to the path: that is the correction's job."""
     ahead = path.at(s[:, None] + PATH_STEP * np.arange(PATH_POINTS + 1)).heading
-    return path.displacement(s, speed * HORIZON), ahead[:, 1:] - ahead[:, :1]
+    return path.displacement(s, np.maximum(speed, MIN_SPEED) * HORIZON), ahead[:, 1:] - ahead[:, :1]
 
 
 def offset_labels(scene: Scene, s: Floats, offset: Floats) -> Floats:
     """For a camera `offset` m left of the human, its offset from the path that each command would lead to."""
-    labels = {side: np.where(np.abs(offset) < 0.6, np.inf, np.nan) for side in COMMANDS.values()}
+    labels = {side: np.where(np.abs(offset) < 0.6, np.inf, np.nan) for side in LANE_COMMANDS.values()}
     labels[0] = np.where(np.abs(offset) <= MAX_OFFSET, offset, np.nan)
     for side, other in scene.beside.items():
         gap = scene.path.gap(other, s)
@@ -86,25 +88,4 @@ def offset_labels(scene: Scene, s: Floats, offset: Floats) -> Floats:
         labels[side] = np.where((there > CHANGE_FROM) & (there < CHANGE_TO), offset - gap, labels[side])
         labels[side][np.isinf(labels[side])] = np.nan
         labels[-side] = np.where(back < CHANGE_TO, offset, labels[-side])
-    return np.column_stack(list(labels.values()))
-
-
-def _draw_camera(chance: Chance) -> tuple[Camera, Camera]:
-    """A camera cropped to what the view needs, or to less, and the slightly wrong one that its owner believes in."""
-    height_m = chance.uniform(1.1, 1.75) if chance.odds(0.9) else chance.uniform(1.0, 2.1)
-    focal, taller = VIEW.fx * chance.uniform(1.15, 1.65), height_m / VIEW.height_m
-    aside = min(chance.uniform(0.38, 1.8), VIEW.cx / VIEW.fx + 0.03)
-    below = min(chance.uniform(0.22, 0.55), taller * (VIEW.height - VIEW.cy) / VIEW.fy + 0.03)
-    above = taller * VIEW.cy / VIEW.fy + 0.03
-    width, height = round(2 * aside * focal), round((above + below) * focal)
-    camera = Camera(width, height, focal, focal, width / 2, above * focal, height_m)
-
-    scale = chance.log_uniform(0.96, 1.04)
-    believed = replace(
-        camera,
-        fx=focal * scale,
-        fy=focal * scale,
-        height_m=height_m * chance.log_uniform(0.96, 1.04),
-        distortion=(chance.uniform(-0.05, 0.25), 0, 0, 0) if chance.odds(0.15) else None,
-    )
-    return camera, believed
+    return np.column_stack([*labels.values(), np.full((len(s), len(COMMANDS) - len(labels)), np.nan)])

@@ -1,6 +1,5 @@
 """Writes a network as a policy file."""
 
-import copy
 import logging
 import warnings
 from pathlib import Path
@@ -9,45 +8,64 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from splatpilot.calib.errors import InputError
 from splatpilot.hardware.new_file import new_file
 from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description, Estimate
+from splatpilot.sim.view import COMMANDS, MIRRORED_COMMANDS, PAST_S, PATH_STEP, VIEW
+from splatpilot.training.actions import TO_ACCELERATION, steer_of
+from splatpilot.training.bev import mirrored
 from splatpilot.training.checkpoint import Checkpoint
-from splatpilot.training.network import Network, Prediction
-from splatpilot.training.view import COMMANDS, HORIZON, MIRRORED_COMMANDS, PATH_STEP, VIEW
+from splatpilot.training.network import Correction, Network
+from splatpilot.training.planner import Planned, Tokens
 
 
 class Driver(nn.Module):
-    """The network as the car runs it. It also looks in a mirror, so that it can favour neither side."""
+    """The network as the car runs it. It also plans in a mirror, so that it favours neither side."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, with_map: bool = True) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.with_map = network, with_map
 
-    def forward(self, picture: Tensor, speed: Tensor) -> tuple[Tensor, ...]:
-        both = self.network(torch.cat([picture, picture.flip(2)]).float(), speed.repeat(2))
-        seen, mirrored = (Prediction(*(output.unflatten(0, (2, -1))[half] for output in both)) for half in (0, 1))
-        displacement = (seen.displacement - mirrored.displacement) / 2
+    def forward(self, picture: Tensor, past: Tensor, speed: Tensor, command: Tensor) -> tuple[Tensor, ...]:
+        network, above = self.network, self.network.bev(picture, past, speed)
+        image = network.encoder(torch.cat([picture, picture.flip(2)]))
+        tokens = Tokens(image, *map(torch.cat, zip(above, mirrored(*above), strict=True)))
+        speeds, commands = speed.repeat(2), torch.cat([command, command.new_tensor(MIRRORED_COMMANDS)[command]])
+        planned: Planned = network.planner(
+            tokens if self.with_map else tokens.without_map(speeds > -1), speeds, commands
+        )
+        correction: Correction = network.correction(image, commands)
+
+        def mean(both: Tensor, sign: int, columns: list[int] | None = None) -> Tensor:
+            seen, in_mirror = both.unflatten(0, (2, -1))
+            return (seen + sign * (in_mirror if columns is None else in_mirror[:, columns])) / 2  # type: ignore[no-any-return]
+
         return (
-            2 * displacement / (displacement**2 + (HORIZON * speed) ** 2),
-            (seen.offset - mirrored.offset[:, MIRRORED_COMMANDS]) / 2,
-            (seen.heading - mirrored.heading) / 2,
-            (seen.uncertainty + mirrored.uncertainty[:, MIRRORED_COMMANDS]) / 2,
-            (seen.bend - mirrored.bend) / 2,
+            steer_of(mean(network.lateral.decode(planned.lateral.logits, speeds), -1), speed),
+            mean(correction.offset, -1, MIRRORED_COMMANDS),
+            mean(correction.heading, -1),
+            mean(correction.uncertainty, 1, MIRRORED_COMMANDS),
+            mean(planned.bend, -1),
+            mean(network.longitudinal.decode(planned.longitudinal.logits, speeds), 1) * TO_ACCELERATION,
         )
 
 
-def to_onnx(network: Network, trained_by: str) -> bytes:
-    driver = Driver(copy.deepcopy(network)).cpu().eval()
-    example = torch.zeros(2, VIEW.height, VIEW.width, 3, dtype=torch.uint8), torch.full((2,), 20.0)
+def describe(trained_by: str) -> Description:
+    return Description(view=VIEW, path_step_m=PATH_STEP, commands=COMMANDS, trained_by=trained_by, past_s=PAST_S)
+
+
+def to_onnx(network: Network, trained_by: str, with_map: bool = True) -> bytes:
+    picture, past = (torch.zeros(2, VIEW.height, VIEW.width, 3, dtype=torch.uint8) for _ in range(2))
+    example = {"picture": picture, "past": past, "speed": torch.full((2,), 20.0), "command": torch.zeros(2).long()}
     count = torch.export.Dim("count")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            driver,
-            example,
-            input_names=["picture", "speed"],
+            Driver(network, with_map).eval(),
+            tuple(example.values()),
+            input_names=list(example),
             output_names=Estimate._fields,
-            dynamic_shapes=({0: count}, {0: count}),
+            dynamic_shapes=[{0: count}] * len(example),
             opset_version=18,
             verbose=False,
         )
@@ -55,17 +73,16 @@ def to_onnx(network: Network, trained_by: str) -> bytes:
     model = program.model_proto
     for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
         del part.metadata_props[:]  # stack traces, with the paths of the machine that trained it
-    description = Description(view=VIEW, path_step_m=PATH_STEP, commands=tuple(COMMANDS), trained_by=trained_by)
-    onnx.helper.set_model_props(
-        model, {VERSION_KEY: str(FORMAT_VERSION), DESCRIPTION_KEY: description.model_dump_json()}
-    )
+    description = describe(trained_by).model_dump_json()
+    onnx.helper.set_model_props(model, {VERSION_KEY: str(FORMAT_VERSION), DESCRIPTION_KEY: description})
     return bytes(model.SerializeToString())
 
 
-def export(checkpoint: Path, out: Path) -> None:
-    """Write a checkpoint's network to the new file `out`."""
-    saved, network = Checkpoint.load(checkpoint), Network()
-    network.load_state_dict(saved.network)
-    model = to_onnx(network, saved.trained_by)
+def export(checkpoint: Path, out: Path, with_map: bool = True) -> None:
+    """Write a checkpoint's network to the new file `out`. Without the map, its map tokens are always zeroed."""
+    saved = Checkpoint.load(checkpoint)
+    if saved.stage == "perception":
+        raise InputError(f"{checkpoint} is from stage 1, which trains no planning head: it cannot drive yet")
+    model = to_onnx(saved.network(), saved.trained_by, with_map)
     with new_file(out) as file:
         file.write(model)

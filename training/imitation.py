@@ -1,81 +1,119 @@
-"""One pass of learning from examples: steer from the human, and the correction from the offsets that were chosen."""
+"""The imitation loss: actions from the human, and the correction from the offsets that were chosen."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from splatpilot.runtime.correction import MIN_SPEED
+from splatpilot.sim.view import LANE_COMMANDS, MIRRORED_COMMANDS, PATH_POINTS, PATH_STEP
+from splatpilot.training.actions import TO_ACCELERATION, Grid
+from splatpilot.training.batches import joined, recoloured, rows_of
+from splatpilot.training.bev import mirrored
 from splatpilot.training.examples import Examples
-from splatpilot.training.network import Prediction
-from splatpilot.training.view import HORIZON, MIRRORED_COMMANDS, PATH_POINTS, PATH_STEP
+from splatpilot.training.network import Correction, Network
+from splatpilot.training.planner import Action, Planned, Tokens
+from splatpilot.training.recipe import Recipe
 
-WEIGHTS = {"steer_m_s2": 1.0, "offset_m": 2.0, "change_offset_m": 0.4, "drift_m_s": 1.5, "bend_m_s": 0.7}
+# Each error's weight, and the size below which it counts as its square. Units say what the error does to the car.
+ACTION_ERRORS = {"steer_m_s2": (1.0, 0.03), "pedal_m_s2": (1.0, 0.5)}
+PATH_ERRORS = {"bend_m_s": (0.7 / PATH_POINTS, 0.03)}
+CORRECTION_ERRORS = {
+    "offset_m": (2.0, 0.03),
+    "change_offset_m": (0.5, 0.03),
+    "manoeuvre_offset_m": (2.0, 0.03),
+    "drift_m_s": (1.5, 0.03),
+}
 NO_PATH_UNCERTAINTY = 1.0  # m, for a command that leads nowhere
 
 
-class Batch(NamedTuple):
-    """`Examples` as tensors."""
+class Lessons(NamedTuple):
+    """`Examples` that have been through the frozen encoders. Of picture and image tokens, one has no columns."""
 
     picture: Tensor
+    image: Tensor
+    agents: Tensor
+    map: Tensor
     speed: Tensor
-    displacement: Tensor
+    command: Tensor
+    lateral: Tensor
+    longitudinal: Tensor
     offset: Tensor
     heading: Tensor
     bend: Tensor
 
     @classmethod
-    def of(cls, examples: Examples, device: str) -> Self:
-        return cls(*(torch.from_numpy(field).to(device) for field in examples))
+    def of(cls, examples: Examples, network: Network, encoder_learns: bool) -> Self:
+        device = next(network.parameters()).device
+        picture, past, speed, *labels = map(torch.as_tensor, rows_of(joined([examples]), slice(None), device))
+        nothing = torch.empty(len(speed), 0)
+        seen = (picture, nothing) if encoder_learns else (nothing, network.encoder(picture))
+        return rows_of(cls(*seen, *network.bev(picture, past, speed), speed, *labels), slice(None))
 
-    def select(self, rows: Tensor | slice) -> "Batch":
-        return Batch(*(field[rows] for field in self))
-
-    def mirrored(self) -> "Batch":
-        offset = -self.offset[:, MIRRORED_COMMANDS]
-        return Batch(self.picture.flip(2), self.speed, -self.displacement, offset, -self.heading, -self.bend)
-
-
-def batches(examples: Batch, size: int, passes: int, generator: torch.Generator) -> Iterator[Batch]:
-    """Shuffled and recoloured batches. Every second pass is mirrored."""
-    count = len(examples.speed) // size * size
-    for number in range(passes):
-        for rows in torch.randperm(len(examples.speed), generator=generator)[:count].view(-1, size):
-            batch = examples.select(rows).mirrored() if number % 2 else examples.select(rows)
-            yield batch._replace(picture=recoloured(batch.picture, generator))
-
-
-def recoloured(pictures: Tensor, generator: torch.Generator) -> Tensor:
-    """Float pictures with another saturation and cast. Some are grey, and some have their colours swapped."""
-    count = len(pictures)
-    grey_odds, swap_odds, saturation = torch.rand(3, count, 1, 1, generator=generator)
-    colour = torch.where(swap_odds < 0.1, torch.eye(3)[torch.randperm(3, generator=generator)], torch.eye(3))
-    cast = 1 + 0.06 * torch.randn(count, 1, 3, generator=generator)
-    grey = torch.tensor([[0.3], [0.59], [0.11]]).expand(count, 3, 3)
-    mix = torch.where(grey_odds < 0.2, grey, grey.lerp(colour, 0.4 + saturation) * cast).to(pictures.device)
-    return torch.bmm(pictures.flatten(1, 2).float(), mix).clamp_(0, 255).view(pictures.shape)
+    def mirrored(self) -> "Lessons":
+        agents, map_tokens = mirrored(self.agents, self.map)
+        return self._replace(
+            picture=self.picture.flip(2),
+            agents=agents,
+            map=map_tokens,
+            command=self.command.new_tensor(MIRRORED_COMMANDS)[self.command],
+            lateral=-self.lateral,
+            offset=-self.offset[:, MIRRORED_COMMANDS],
+            heading=-self.heading,
+            bend=-self.bend,
+        )
 
 
-def errors(prediction: Prediction, batch: Batch) -> dict[str, Tensor]:
-    """Each head's errors wherever there is a label, in units that say what they do to the car."""
-    distances = PATH_STEP * torch.arange(1, PATH_POINTS + 1, device=batch.speed.device)
-    in_reach = (1.5 * batch.speed[:, None] / distances).clamp(max=1)  # a slow car need not know the road far ahead
-    offset, known = prediction.offset - batch.offset, batch.offset.isfinite()
+def imitation_loss(network: Network, batch: Lessons, recipe: Recipe, generator: torch.Generator) -> dict[str, Tensor]:
+    """The loss, and each head's mean error. Pictures are recoloured, and half of all batches are mirrored."""
+    image, settings = batch.image, recipe.imitation
+    if batch.picture.numel():
+        batch = batch.mirrored() if torch.rand(1, generator=generator) < 0.5 else batch
+        image = network.encoder(*recoloured(generator, batch.picture))
+    dropped = torch.rand(len(image), generator=generator) < settings.map_dropout
+    tokens = Tokens(image, batch.agents, batch.map).without_map(dropped)
+    planned: Planned = network.planner(tokens, batch.speed, batch.command)
+    correction: Correction = network.correction(image, batch.command)
+
+    focal = focal_loss(network.lateral, planned.lateral, batch.lateral, batch.speed, settings.focal)
+    focal += focal_loss(network.longitudinal, planned.longitudinal, batch.longitudinal, batch.speed, settings.focal)
+    missed = (correction.offset.detach() - batch.offset).abs().clamp(max=NO_PATH_UNCERTAINTY)
+    doubt = (correction.uncertainty - missed)[~missed.isnan()].square().sum() / (2 * len(image))
+    terms = {"loss": settings.focal_weight * focal + recipe.correction * doubt, "focal": focal}
+
+    errors = _errors(planned, correction, batch)
+    groups = (ACTION_ERRORS, settings.distance_weight), (PATH_ERRORS, 1.0), (CORRECTION_ERRORS, recipe.correction)
+    for group, group_weight in groups:
+        for name, (weight, knee) in group.items():
+            error = errors[name][errors[name].isfinite()]
+            total = functional.smooth_l1_loss(error, torch.zeros_like(error), beta=knee, reduction="sum")
+            terms["loss"] = terms["loss"] + group_weight * weight * total / len(image)
+            terms |= {name: error.abs().mean()} if len(error) else {}
+    return terms
+
+
+def focal_loss(grid: Grid, action: Action, displacement: Tensor, speed: Tensor, exponent: float) -> Tensor:
+    """Cross-entropy if the exponent is 0. Examples with no label add nothing."""
+    known = displacement.isfinite()
+    logs = action.logits[known].log_softmax(dim=1)
+    surprise = -logs * (1 - logs.exp()).clamp(min=1e-6) ** exponent
+    return (grid.label(displacement[known], speed[known]) * surprise).sum() / len(known)
+
+
+def _errors(planned: Planned, correction: Correction, batch: Lessons) -> dict[str, Tensor]:
+    """Not finite where there is no label."""
+    speed, lanes = batch.speed.clamp(min=MIN_SPEED), len(LANE_COMMANDS)
+    distances = PATH_STEP * torch.arange(1, PATH_POINTS + 1, device=speed.device)
+    in_reach = (1.5 * speed[:, None] / distances).clamp(max=1)  # a slow car need not know the road far ahead
+    in_reach = in_reach * torch.where(batch.command < lanes, 1.0, 0.15)[:, None]
+    offset = correction.offset - batch.offset
     return {
-        "steer_m_s2": (prediction.displacement - batch.displacement) * 2 / HORIZON**2,
-        "offset_m": offset[:, 0][known[:, 0]],
-        "change_offset_m": offset[:, 1:][known[:, 1:]],
-        "drift_m_s": (prediction.heading - batch.heading) * batch.speed,
-        "bend_m_s": (prediction.bend - batch.bend) * batch.speed[:, None] * in_reach,
+        "steer_m_s2": (planned.lateral.middle - batch.lateral) * TO_ACCELERATION,
+        "pedal_m_s2": (planned.longitudinal.middle - batch.longitudinal) * TO_ACCELERATION,
+        "bend_m_s": (planned.bend - batch.bend) * speed[:, None] * in_reach,
+        "offset_m": offset[:, 0],
+        "change_offset_m": offset[:, 1:lanes],
+        "manoeuvre_offset_m": offset[:, lanes:],
+        "drift_m_s": (correction.heading - batch.heading) * speed,
     }
-
-
-def imitation_loss(prediction: Prediction, batch: Batch) -> Tensor:
-    missed = (prediction.offset.detach() - batch.offset).abs().clamp(max=NO_PATH_UNCERTAINTY)
-    labelled = ~missed.isnan()
-    loss = functional.mse_loss(prediction.uncertainty[labelled], missed[labelled])
-    for name, error in errors(prediction, batch).items():
-        total = functional.smooth_l1_loss(error, torch.zeros_like(error), beta=0.03, reduction="sum")
-        loss = loss + WEIGHTS[name] * total / max(error.numel(), 1)
-    return loss

@@ -1,4 +1,4 @@
-"""The policy network: image tokens, a planning head for steer, and a correction head that reads only the tokens."""
+"""The policy network: RAD's encoders and planning head, and a correction head that reads image tokens alone."""
 
 from typing import NamedTuple
 
@@ -6,97 +6,70 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from splatpilot.training.view import COMMANDS, HORIZON, PATH_POINTS, PATH_STEP, VIEW
+from splatpilot.sim.view import COMMANDS, LANE_COMMANDS
+from splatpilot.training.actions import Grid
+from splatpilot.training.bev import BevEncoder
+from splatpilot.training.layers import Stage, brightness, conv
+from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS, WIDTH, Planner, Tokens
 
-TOKENS, TOKEN_SIZE, HIDDEN = (VIEW.height // 16) * (VIEW.width // 16), 24, 192
-TYPICAL_SPEED = 18.0  # m/s
 TYPICAL_CHANGE = 3.0  # m from a camera to the path that a lane change leads to
+SIDES = [LANE_COMMANDS.get(command, 0) for command in COMMANDS]
 
 
-class Prediction(NamedTuple):
-    displacement: Tensor
-    offset: Tensor  # [N, COMMANDS]
-    heading: Tensor
-    uncertainty: Tensor  # [N, COMMANDS]
-    bend: Tensor
+class Correction(NamedTuple):
+    """Where the car is, against the path that each command leads to."""
 
-
-def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    padding = (kernel - stride + 1) // 2
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
-
-
-class Stage(nn.Module):
-    """Shrinks the map, then refines it."""
-
-    def __init__(self, inputs: int, outputs: int, depth: int, kernel: int = 3, stride: int = 2) -> None:
-        super().__init__()
-        self.shrink = conv(inputs, outputs, kernel, stride)
-        self.refine = nn.ModuleList(conv(outputs, outputs) for _ in range(depth))
-
-    def forward(self, features: Tensor) -> Tensor:
-        features = torch.relu_(self.shrink(features))
-        for layer in self.refine:
-            features = torch.relu_(layer(features).add_(features))
-        return features
+    offset: Tensor  # [N, COMMANDS] m
+    uncertainty: Tensor  # [N, COMMANDS] m
+    heading: Tensor  # [N] rad, for the command that was given
 
 
 class ImageEncoder(nn.Module):
-    """[N, H, W, 3] pictures, from 0 to 255, to [N, TOKENS, TOKEN_SIZE] image tokens."""
+    """[N, H, W, 3] pictures, from 0 to 255, to image tokens."""
 
-    def __init__(self, widths: tuple[int, int, int] = (32, 64, 96), depths: tuple[int, int, int] = (1, 1, 2)) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        fine, middle, coarse = widths
         self.stages = nn.Sequential(
-            Stage(3, fine, depths[0], kernel=6, stride=4),
-            Stage(fine, middle, depths[1]),
-            Stage(middle, coarse, depths[2]),
-            conv(coarse, TOKEN_SIZE, kernel=1),
+            Stage(3, 32, 1, kernel=6, stride=4), Stage(32, 64, 1), Stage(64, 96, 2), conv(96, IMAGE_SIZE, kernel=1)
         )
 
     def forward(self, picture: Tensor) -> Tensor:
-        # On a log scale, paint stands out from asphalt as much in shade as in sun.
-        brightness = (picture + 16).log_().permute(0, 3, 1, 2)
-        tokens: Tensor = self.stages(brightness - brightness.mean(dim=(1, 2, 3), keepdim=True))
+        tokens: Tensor = self.stages(brightness(picture))
         return tokens.flatten(2).transpose(1, 2)
 
 
-class Head(nn.Module):
-    """Reads all tokens at once, since where each one lies is most of what it says."""
+class CorrectionHead(nn.Module):
+    """Answers for every command at once. The one that was given only picks among the answers."""
 
-    def __init__(self, outputs: int, conditions: int = 0) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.read = nn.Linear(TOKENS * TOKEN_SIZE, HIDDEN)
-        self.gate = nn.Linear(HIDDEN + conditions, 2 * HIDDEN)
-        self.answer = nn.Linear(2 * HIDDEN, outputs)
+        self.read = nn.Linear(IMAGE_TOKENS * IMAGE_SIZE, WIDTH)
+        self.gate = nn.Linear(WIDTH, 2 * WIDTH)
+        self.answer = nn.Linear(2 * WIDTH, 3 * len(COMMANDS))
         nn.init.zeros_(self.answer.weight)
 
-    def forward(self, tokens: Tensor, *conditions: Tensor) -> Tensor:
-        summary = self.read(tokens.flatten(1))
-        value, gate = self.gate(torch.cat([functional.silu(summary), *conditions], dim=1)).chunk(2, dim=1)
-        answer: Tensor = self.answer(torch.cat([summary, value * functional.silu(gate)], dim=1))
-        return answer
+    def forward(self, image: Tensor, command: Tensor) -> Correction:
+        summary = self.read(image.flatten(1))
+        value, gate = self.gate(functional.silu(summary)).chunk(2, dim=1)
+        offset, doubt, heading = self.answer(torch.cat([summary, value * functional.silu(gate)], dim=1)).chunk(3, dim=1)
+        manoeuvre = command >= len(LANE_COMMANDS)  # lanes side by side share their heading
+        return Correction(
+            offset=0.5 * offset - TYPICAL_CHANGE * offset.new_tensor(SIDES),
+            uncertainty=0.1 * functional.softplus(doubt),
+            heading=(0.03 + 0.07 * manoeuvre) * heading.gather(1, (command * manoeuvre)[:, None])[:, 0],
+        )
 
 
 class Network(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.encoder = ImageEncoder()
-        self.planning = Head(1 + PATH_POINTS, conditions=2)
-        self.correction = Head(1 + 2 * len(COMMANDS))
+    """A recipe may name a subclass, which can replace any of the four parts with one that gives the same outputs."""
 
-    def forward(self, picture: Tensor, speed: Tensor) -> Prediction:
-        tokens = self.encoder(picture)
-        pace = (speed / TYPICAL_SPEED)[:, None]
-        plan = self.planning(tokens, 4 * pace.log(), 4 * (1 / pace - 1))
-        heading, offset, doubt = self.correction(tokens).split([1, len(COMMANDS), len(COMMANDS)], dim=1)
-        sides = torch.tensor(list(COMMANDS.values()), device=speed.device)
-        distances = PATH_STEP * torch.arange(1, PATH_POINTS + 1, device=speed.device)
-        # The factors bring each output near to one.
-        return Prediction(
-            displacement=plan[:, 0] * pace[:, 0] * HORIZON**2 / 2,
-            offset=0.5 * offset - TYPICAL_CHANGE * sides,
-            heading=0.03 * heading[:, 0],
-            uncertainty=0.1 * functional.softplus(doubt),
-            bend=0.004 * distances * plan[:, 1:],
-        )
+    def __init__(self, lateral: Grid, longitudinal: Grid) -> None:
+        super().__init__()
+        self.lateral, self.longitudinal = lateral, longitudinal
+        self.bev: nn.Module = BevEncoder()
+        self.encoder: nn.Module = ImageEncoder()
+        self.planner: nn.Module = Planner(lateral, longitudinal)
+        self.correction: nn.Module = CorrectionHead()
+
+    def tokens(self, picture: Tensor, past: Tensor, speed: Tensor) -> Tokens:
+        return Tokens(self.encoder(picture), *self.bev(picture, past, speed))

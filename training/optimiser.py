@@ -3,11 +3,15 @@
 torch's own Muon takes no convolutions, and works in bfloat16, which most CPUs emulate slowly.
 """
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
+from splatpilot.training.recipe import Learning
+
+WARM_UP, COOL_DOWN = 0.02, 0.7  # shares of a stage over which the learning rate rises, and falls in a line
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients
 
 
@@ -20,7 +24,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
+            for weight in (weight for weight in group["params"] if weight.grad is not None):
                 average = self.state[weight].setdefault("average", torch.zeros_like(weight))
                 average.lerp_(weight.grad, 1 - group["momentum"])
                 matrix = weight.grad.lerp(average, group["momentum"]).flatten(1)
@@ -42,12 +46,22 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def make_optimisers(network: nn.Module, lr: float, weight_decay: float) -> list[torch.optim.Optimizer]:
+def make_optimisers(parts: Iterable[nn.Module], learning: Learning) -> list[torch.optim.Optimizer]:
+    lr, named = learning.learning_rate, [item for part in parts for item in part.named_parameters()]
+    if learning.optimiser == "adamw":
+        return [torch.optim.AdamW([weight for _, weight in named], lr, weight_decay=learning.weight_decay, fused=True)]
     hidden: list[Tensor] = []
     rest: list[Tensor] = []
-    for name, parameter in network.named_parameters():
-        (hidden if parameter.ndim > 1 and "answer" not in name else rest).append(parameter)
+    for name, parameter in named:
+        is_hidden = parameter.ndim > 1 and min(parameter.flatten(1).shape) > 1 and "answer" not in name
+        (hidden if is_hidden else rest).append(parameter)
     return [
-        Muon(hidden, lr, weight_decay),
+        Muon(hidden, lr, learning.weight_decay),
         torch.optim.AdamW(rest, lr / 2, betas=(0.9, 0.99), weight_decay=0, fused=True),
     ]
+
+
+def pace(learning: Learning, progress: float) -> float:
+    """The share of the full learning rate, that far through a stage."""
+    falling = (1 + math.cos(math.pi * progress)) / 2 if learning.decay == "cosine" else (1 - progress) / COOL_DOWN
+    return min(0.05 + progress / WARM_UP, 1, 0.01 + falling)

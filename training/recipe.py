@@ -1,44 +1,146 @@
-"""The settings of a training run."""
+"""The settings of a training run: a preset, and whatever a TOML file changes in it. docs/training.md explains them."""
 
+import math
+import tomllib
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from splatpilot.hardware.toml_file import read_toml
+from splatpilot.sim.traffic import ALL_FAMILIES
+from splatpilot.training.actions import Grid
+from splatpilot.training.settings import Section
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+BASE = "two-cores"
+PLACES_PER_JOB = 2  # of rollouts, so that the network sees enough clips at once to run well
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Few = Annotated[int, Field(ge=0, le=4096)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Name = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]  # module:attribute
+Penalty = Literal["dynamic", "static", "position", "heading"]
 
 
-class Recipe(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_nan=False):
-    """The defaults make the bundled policy."""
+class Scenes(Section):
+    takes: Annotated[int, Field(ge=1, le=64)]
+    folders: list[str]
+    folder_share: Share
+    families: dict[str, Weight]
 
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    rounds: int = Field(default=24, ge=1, le=10_000)  # each renders new roads, learns from them, and saves a checkpoint
-    exit_rounds: int = Field(default=5, ge=0, le=10_000)  # after those, with most roads at an exit
-    roads: int = Field(default=160, ge=1, le=1000)  # in a round
-    pictures: int = Field(default=64, ge=1, le=256)  # from each road
-    passes: int = Field(default=3, ge=1, le=100)  # over each round's pictures
-    batch: int = Field(default=80, ge=2, le=4096)
-    learning_rate: float = Field(default=0.003, gt=0, le=1)
-    weight_decay: float = Field(default=0.05, ge=0, le=1)
+    @field_validator("families")
+    @classmethod
+    def _known(cls, families: dict[str, float]) -> dict[str, float]:
+        if unknown := families.keys() - ALL_FAMILIES.keys():
+            raise ValueError(f"unknown family {min(unknown)}; the families are {', '.join(ALL_FAMILIES)}")
+        if not any(share for family, share in families.items() if family != "cruising"):
+            raise ValueError("some family besides cruising must have a share")
+        return families
+
+
+class Imitation(Section):
+    focal: Annotated[float, Field(ge=0, le=10)]
+    focal_weight: Weight
+    distance_weight: Weight
+    map_dropout: Share
+    sources: list[str]
+    source_pictures: Annotated[int, Field(ge=1, le=100_000)]
+
+
+class Learning(Section):
+    rounds: Count
+    places: Annotated[int, Field(ge=1, le=4096)]
+    batch: Annotated[int, Field(ge=2, le=4096)]
+    optimiser: Literal["muon", "adamw"]
+    learning_rate: Annotated[float, Field(gt=0, le=1)]
+    weight_decay: Share
+    decay: Literal["linear", "cosine"]
+
+
+class Perception(Learning):
+    passes: Annotated[int, Field(ge=1, le=100)]
+
+
+class Planning(Perception):
+    roads: Few
+    pictures: Annotated[int, Field(ge=1, le=256)]
+    exit_share: Share
+
+
+class Reinforcement(Learning):
+    schedule: Annotated[list[Literal["RL", "IL"]], Field(min_length=1, max_length=100)]
+    encoder_learns: bool
+    window: Count
+    updates: Count
+    demonstration_places: Annotated[int, Field(ge=1, le=4096)]
+    demonstration_roads: Few
+    demonstration_window: Count
+    imitation_batch: Annotated[int, Field(ge=2, le=4096)]
+    gamma: Share
+    lambda_: Share = Field(alias="lambda")
+    lateral_clip: Share
+    longitudinal_clip: Share
+    rewards: list[Penalty]
+    auxiliary: list[Penalty]
+    extra_rewards: list[Name]
+    ppo_weight: Weight
+    auxiliary_weight: Weight
+    value_weight: Weight
+
+    @property
+    def jobs(self) -> int:
+        return math.ceil(self.places / PLACES_PER_JOB)
+
+
+class Recipe(Section):
+    preset: str
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    network: Name
+    correction: bool
+    lateral: Grid
+    longitudinal: Grid
+    scenes: Scenes
+    imitation: Imitation
+    perception: Perception
+    planning: Planning
+    reinforcement: Reinforcement
 
     @model_validator(mode="before")
     @classmethod
-    def _ignore_case(cls, given: dict[str, object]) -> dict[str, object]:
-        lowered = {key.lower(): value for key, value in given.items()}
-        if len(lowered) < len(given):
-            raise ValueError("a key is given twice, in different letter case")
-        return lowered
-
-    @model_validator(mode="after")
-    def _fills_a_batch(self) -> Self:
-        if self.roads * self.pictures < self.batch:
-            raise ValueError("roads times pictures must be at least one batch")
-        return self
-
-    @property
-    def steps_per_round(self) -> int:
-        return self.roads * self.pictures // self.batch * self.passes
+    def _on_a_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        preset = overlaid({"preset": BASE}, given)["preset"]
+        if not isinstance(preset, str) or preset not in PRESETS:
+            raise ValueError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+        tables = [tomllib.loads(PRESETS[name].read_text()) for name in (BASE, preset)]
+        return overlaid({"preset": preset}, *tables, given)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        return read_toml(path, cls)
+    def load(cls, path: Path | None) -> Self:
+        """Folders and sources in the file are relative to it. With no file, it is the bundled policy's."""
+        if path is None:
+            return cls.model_validate({})
+        recipe, beside = read_toml(path, cls), path.absolute().parent
+        folders, sources = (
+            [str(beside / Path(name).expanduser()) for name in names]
+            for names in (recipe.scenes.folders, recipe.imitation.sources)
+        )
+        return recipe.changed(scenes={"folders": folders}, imitation={"sources": sources})
+
+    def changed(self, **tables: Any) -> Self:
+        return self.model_validate(overlaid(self.model_dump(by_alias=True), tables))
+
+
+def overlaid(*layers: dict[str, Any]) -> dict[str, Any]:
+    """Nested tables, with each one's values over those before it. The letter case of keys does not matter."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        if len({key.lower() for key in layer}) < len(layer):
+            raise ValueError("a key is given twice, in different letter case")
+        for key, value in layer.items():
+            below = merged.get(key.lower())
+            merged[key.lower()] = (
+                overlaid(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+            )
+    return merged

@@ -20,11 +20,12 @@ from opendbc.car import structs
 from splatpilot.calib.warp import Warp
 from splatpilot.hardware.can_memory import parser_memory, recall_parser
 from splatpilot.hardware.car import Car
+from splatpilot.runtime.album import Album
 from splatpilot.runtime.policy import Policy
 
 OURS, THEIRS = "splatpilot.", ("opendbc.car", "opendbc.can.packer")
 PLAIN = frozenset({type(None), bool, int, float, str})
-UNCHANGING = (Policy, Warp, CANDefine)
+UNCHANGING = (Policy, Warp, CANDefine, Album)
 CAPNP_STRUCT = type(structs.CarState())
 KIND = "@"
 AS_NEW = ["as new"]  # stands for whatever a new node has in this place

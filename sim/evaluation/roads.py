@@ -11,7 +11,8 @@ from splatpilot.calib.errors import InputError
 from splatpilot.runtime.pilot import Pilot
 from splatpilot.runtime.policy import Policy
 from splatpilot.sim.cameras import cropped, draw_camera
-from splatpilot.sim.evaluation.clip import DEAD_TIME, LAG, TICK_HZ, Clip, Trace, drive_clip
+from splatpilot.sim.evaluation.bicycle import DEAD_TIME, LAG, TICK_HZ
+from splatpilot.sim.evaluation.clip import Clip, Trace, drive_clip
 from splatpilot.sim.evaluation.metrics import summarise
 from splatpilot.sim.roads import KINDS, generate_road
 from splatpilot.sim.scene import Scene
@@ -46,7 +47,7 @@ class RoadsSuite:
         return self.drive_part(seed, generate_road(kind_of(seed), seed, self.seconds))
 
     def drive_part(self, seed: int, scene: Scene, start: float = 0.0, change: str | None = None) -> Trace:
-        """Drive any scene from `start` metres along it, with the camera, offset and pull that go with `seed`."""
+        """Drive any scene from `start` seconds into it, with the camera, offset and pull that go with `seed`."""
         rng, policy = np.random.default_rng([seed, 2]), _policy(self.model, self.provider)
         camera = cropped(draw_camera(rng), policy.description.view)
         pilot = Pilot(camera, policy, alpha=self.alpha, delay=DEAD_TIME + LAG)

@@ -1,8 +1,9 @@
 """A network that goes bad in the middle of a drive."""
 
+from typing import Any
+
 import numpy as np
 
-from splatpilot.calib.arrays import Floats, Pixels
 from splatpilot.runtime.namespace import queue_folder
 from splatpilot.runtime.policy import Estimate, Policy
 
@@ -16,8 +17,8 @@ def poison() -> None:
 class PoisonablePolicy(Policy):
     """The real one, until `poison` is called from any process. From then on every output is NaN."""
 
-    def __call__(self, views: Pixels, speeds: Floats) -> Estimate:
-        estimate = super().__call__(views, speeds)
+    def __call__(self, *inputs: Any, **named: Any) -> Estimate:
+        estimate = super().__call__(*inputs, **named)
         if self.poisoned():
             return Estimate(*(np.full_like(output, np.nan) for output in estimate))
         return estimate

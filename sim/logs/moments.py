@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.sim.logs.events import MIN_GAP_S
 from splatpilot.sim.logs.tables import Span, pieces, shots
 from splatpilot.sim.progress import Progress

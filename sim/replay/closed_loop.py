@@ -15,7 +15,8 @@ from splatpilot.hardware.car import CarState
 from splatpilot.runtime.correction import MAX_GAP, MIN_SPEED
 from splatpilot.runtime.lateral import MAX_ACCELERATION, MAX_JERK, TICK, clip
 from splatpilot.runtime.messages import Assist, Command, Frame, Message, View
-from splatpilot.runtime.pilot import Pilot, Plan
+from splatpilot.runtime.pilot import Pilot
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.stepped import SteppedGraph
 from splatpilot.sim.replay.motion import Motion
 from splatpilot.sim.replay.pictures import Picture

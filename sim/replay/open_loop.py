@@ -15,7 +15,8 @@ from splatpilot.hardware.devices import SENT, CanFrame
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Can, Frame, Health, Message, Sound
 from splatpilot.runtime.nodes import ModelNode, WarpNode
-from splatpilot.runtime.pilot import Pilot, Plan
+from splatpilot.runtime.pilot import Pilot
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.stepped import SteppedGraph
 from splatpilot.sim.replay.instants import instants
 from splatpilot.sim.replay.pictures import Picture, read_ahead, thinned

@@ -9,7 +9,7 @@ import numpy as np
 from splatpilot.runtime.correction import MAX_GAP
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Level, Message
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.sim.replay.closed_loop import Ghost
 
 PLAN_FIGURES = ("steer_mps2", "correction_mps2", "offset_m")

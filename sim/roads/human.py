@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from splatpilot.calib.arrays import Floats
 from splatpilot.sim.path import HumanPath, Waypoint
-from splatpilot.sim.roads.alignment import STEP, blur, integral
+from splatpilot.sim.roads.alignment import STEP, Alignment, blur, integral
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.roads.land import Land
 
@@ -19,8 +20,8 @@ def drives(habits: int, land: Land) -> tuple[HumanPath, dict[int, HumanPath]]:
     return _drive(Chance(habits), land, 0.0), others
 
 
-def _drive(chance: Chance, land: Land, lane: float) -> HumanPath:
-    line = land.alignment
+def sway(chance: Chance, line: Alignment) -> Floats:
+    """How far left of the middle of the lane the human is, all along it."""
     cruise = float(line.speed[0])
 
     # Easing the wheel alone would cut every bend. Easing what that leaves over brings the car back to mid-lane.
@@ -28,8 +29,11 @@ def _drive(chance: Chance, land: Land, lane: float) -> HumanPath:
     steered = eased + blur(line.curvature - eased, PREVIEW * cruise)
     left = integral(integral(steered - line.curvature))
     left -= blur(left, 6 * cruise)
-    left += WANDER_M * chance.waves(line.s / (WANDER_PERIOD * cruise))
+    return left + WANDER_M * chance.waves(line.s / (WANDER_PERIOD * cruise))
 
+
+def _drive(chance: Chance, land: Land, lane: float) -> HumanPath:
+    line, left = land.alignment, sway(chance, land.alignment)
     position, angles, stretch = land.place(line.s, lane + left * land.layout.hand)
     turn = np.gradient(left, STEP)
     stretch = stretch if lane else np.ones_like(stretch)

@@ -104,10 +104,14 @@ class Layout:
         return tuple(turning.start for turning in beside if turning.length > 0 and not turning.square)
 
 
-def draw_layout(chance: Chance, kind: Kind, alignment: Alignment, exit_at: float | None) -> Layout:
+def draw_layout(
+    chance: Chance, kind: Kind, alignment: Alignment, exit_at: float | None = None, innermost: bool = False
+) -> Layout:
+    """The driven lane is any, or the one beside the exit, or the `innermost`."""
     ours, theirs = chance.pick(kind.lanes)
     width = chance.uniform(*kind.lane_widths) + (chance.uniform(0, 0.5) if ours + theirs == 1 else 0)
-    middles = (np.arange(ours + theirs) - (chance.integers(ours) if exit_at is None else 0)) * width
+    driven = ours - 1 if innermost else chance.integers(ours) if exit_at is None else 0
+    middles = (np.arange(ours + theirs) - driven) * width
     built_up, hand = chance.odds(kind.built_up), 1 if chance.odds(0.7) else -1
     near, far = Side(NEAR_SIDE, middles[0] - width / 2), Side(FAR_SIDE, middles[-1] + width / 2)
     lines = _lines(chance, middles[1:] - width / 2, ours, (near, far), built_up) if kind.painted else []

@@ -7,6 +7,7 @@ from splatpilot.sim.dashcam import Look
 from splatpilot.sim.roads import human
 from splatpilot.sim.roads.alignment import draw_alignment
 from splatpilot.sim.roads.chance import Chance
+from splatpilot.sim.roads.detail import lay
 from splatpilot.sim.roads.ground import draw_ground, draw_palette
 from splatpilot.sim.roads.kinds import KINDS
 from splatpilot.sim.roads.land import Land
@@ -17,8 +18,7 @@ from splatpilot.sim.roads.shadows import light_ground
 from splatpilot.sim.roads.sky import draw_weather
 from splatpilot.sim.roads.traffic import Traffic
 from splatpilot.sim.roads.vehicles import PAINTS
-from splatpilot.sim.scene import Scene
-from splatpilot.sim.splats import Splats
+from splatpilot.sim.scene import Part, Scene
 
 MAX_SECONDS = 600.0  # of a road that is one scene
 MAX_DRIVE_S = 7200.0  # further from the origin, float32 would shake the splats by centimetres
@@ -56,22 +56,22 @@ class Road:
         self._weather = draw_weather(chance.fork(), self._palette[Surface.VERGE])
         self._seeds = [chance.seed() for _ in ("paint", "ground", "scenery")]
         self._traffic = Traffic(chance.fork(), self._style, land, self.path, seconds, self._weather.night)
-        self._look = _draw_look(chance.fork())
+        self._look = draw_look(chance.fork())
 
         stretches = 1 if seconds <= MAX_SECONDS else round(seconds / STRETCH_S)
         self._times = np.linspace(0, seconds, stretches + 1)
         self.borders = [land.start, *self.path.distance_at(self._times[1:-1]).tolist(), land.end]  # of the stretches
-        self._drawn: dict[int, Splats] = {}
+        self._drawn: dict[int, list[Part]] = {}
 
     def scene(self, stretch: int = 0) -> Scene:
         """All that can be seen from one stretch, which takes in the next."""
         numbers = range(len(self.borders) - 1)[stretch : stretch + 2]
         self._drawn = {number: self._drawn.get(number) or self._draw(number) for number in numbers}
-        splats = Splats.join(list(self._drawn.values())) if len(numbers) > 1 else self._drawn[stretch]
+        parts = [part for drawn in self._drawn.values() for part in drawn]
         actors = self._traffic.during(*self._times[stretch : stretch + 2])
-        return Scene(splats, self.path, self._beside, self._land.layout.exits, actors, self._weather, self._look)
+        return Scene(parts, self.path, self._beside, self._land.layout.exits, actors, self._weather, self._look)
 
-    def _draw(self, stretch: int) -> Splats:
+    def _draw(self, stretch: int) -> list[Part]:
         start, end = self.borders[stretch : stretch + 2]
         land, palette, night = (
             self._land.between(start, min(end + SEAM_M, self._land.end)),
@@ -83,11 +83,10 @@ class Road:
         ground = draw_ground(for_ground, self._style, land, palette, paint)
         scenery = draw_scenery(for_scenery, land, palette, night)
         light_ground(ground, scenery, land, self._weather)
-        ground.extend(scenery.rows)
-        return ground.laid_on(land)
+        return lay(ground, scenery, land)
 
 
-def _draw_look(chance: Chance) -> Look:
+def draw_look(chance: Chance) -> Look:
     red, green, blue = 0.6 * chance.shade(chance.pick(PAINTS))
     return Look(
         exposure=chance.uniform(0.3, 0.6),

@@ -14,8 +14,8 @@ FLAT = 0.002  # m: splats this thin lie on the ground and follow its slope
 
 
 class Sketch:
-    def __init__(self) -> None:
-        self._parts = [np.empty((0, 9), np.float32)]
+    def __init__(self, *rows: Floats) -> None:
+        self._parts = [np.empty((0, 9), np.float32), *(part.astype(np.float32, copy=False) for part in rows)]
 
     @property
     def rows(self) -> Floats:
@@ -61,8 +61,9 @@ class Sketch:
     def laid_on(self, land: Land) -> Splats:
         """The splats bent along a road."""
         rows = self.rows
-        rows = rows[land.has_room(rows[:, 0], rows[:, 1])]
-        position, angles, stretch = land.place(rows[:, 0], rows[:, 1])
+        placed = land.place(rows[:, 0], rows[:, 1])
+        room = land.has_room(rows[:, 0], rows[:, 1], placed[0])
+        rows, position, angles, stretch = (part.compress(room, axis=0) for part in (rows, *placed))
         position[:, 2] += rows[:, 2]
         angles[:, 2] *= rows[:, 5] <= FLAT
         rows[:, 3] *= np.maximum(stretch, 0.3)

@@ -62,7 +62,7 @@ class Traffic:
         places = (car.along(ends).tolist() for car in self._cars)
         seen = [number for number, place in enumerate(places) if max(place) > behind and min(place) < ahead]
         tracks = np.array([self._cars[number].track(self._land, times) for number in seen])
-        return Actors([self._models[number % MODELS] for number in seen], times, tracks.reshape(-1, len(times), 6))
+        return Actors.of([self._models[number % MODELS] for number in seen], times, tracks.reshape(-1, len(times), 6))
 
 
 def _leading(path: HumanPath, headway: float, change: Waves, times: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from splatpilot.calib.arrays import Floats, Ints
 from splatpilot.sim.splats.jit import inline, kernel
 from splatpilot.sim.splats.projection import Axis, slope_limits
-from splatpilot.sim.splats.renderer import BLUR, MIN_ALPHA, NEAR
+from splatpilot.sim.splats.renderer import BLUR, MIN_ALPHA
 
 REACH = math.sqrt(-2 * math.log(MIN_ALPHA))  # standard deviations, for a fully opaque splat
 BLUR_REACH = REACH * math.sqrt(BLUR)  # pixels
@@ -26,29 +26,29 @@ def _highest(box: np.void, view: Floats, axis: int, across: float, ahead: float)
 
 @inline
 def _between_edges(box: np.void, view: Floats, axis: int, lens: Axis) -> bool:
-    size, focal, centre = lens
+    _, focal, _, squeeze, low, high = lens
     stretch = 0.0  # the longest that a row of the Jacobian gets, squared
     for slope in slope_limits(lens):
         squares = 0.0
         for k in range(3):
             squares += (view[axis, k] - slope * view[2, k]) ** 2
         stretch = max(stretch, squares)
-    reach = focal * REACH * box["scale"] * math.sqrt(stretch)
+    reach = REACH * box["scale"] * math.sqrt(stretch)
+    blur = BLUR_REACH / focal * (1 + (squeeze * max(-low, high)) ** 2)
     return bool(
-        _highest(box, view, axis, focal, centre + BLUR_REACH) >= -reach
-        and _highest(box, view, axis, -focal, size - centre + BLUR_REACH) >= -reach
+        _highest(box, view, axis, 1.0, blur - low) >= -reach and _highest(box, view, axis, -1.0, blur + high) >= -reach
     )
 
 
 @kernel
-def cull(bounds: NDArray[np.void], views: Floats, across: Axis, down: Axis, far: float, kept: Ints) -> int:
+def cull(bounds: NDArray[np.void], views: Floats, across: Axis, down: Axis, depths: Floats, kept: Ints) -> int:
     """List in `kept` every chunk that might touch the picture, and return how many there are."""
     count = 0
     for chunk in range(len(bounds)):
         box = bounds[chunk]
-        view = views[box["body"]]
+        view, (near, far) = views[box["body"]], depths[box["body"]]
         if (
-            _highest(box, view, 0, 0.0, 1.0) >= NEAR
+            _highest(box, view, 0, 0.0, 1.0) >= near
             and _highest(box, view, 0, 0.0, -1.0) >= -far
             and _between_edges(box, view, 0, across)
             and _between_edges(box, view, 1, down)

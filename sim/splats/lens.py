@@ -35,7 +35,7 @@ class Lens:
         width, height = np.ceil((high - low) * focal).astype(int).tolist()
         (fx, fy), (cx, cy) = focal.tolist(), centre.tolist()
         size = {"width": width + 2 * BORDER, "height": height + 2 * BORDER}
-        self.pinhole = replace(camera, **size, fx=fx, fy=fy, cx=cx, cy=cy, distortion=None)
+        self.pinhole = replace(camera, **size, fx=fx, fy=fy, cx=cx, cy=cy, distortion=None, squeeze=0.0)
         x, y = slopes[0] * fx + cx - 0.5, slopes[1] * fy + cy - 0.5
         self._maps = np.nan_to_num(x, nan=-2), np.nan_to_num(y, nan=-2)
 
@@ -55,7 +55,8 @@ def _slopes(camera: Camera) -> Floats:
     grid = (np.stack(np.meshgrid(columns, rows), axis=-1) + 0.5) * STEP
     pixels = grid.reshape(-1, 2)
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-3)
-    slopes = cv2.undistortPoints(pixels[:, None], camera.matrix, np.array(camera.distortion), criteria=until)[:, 0]
+    even = np.column_stack([camera.cx + camera.fx * camera.slope_at(pixels[:, 0]), pixels[:, 1]])
+    slopes = cv2.undistortPoints(even[:, None], camera.matrix, np.array(camera.distortion), criteria=until)[:, 0]
     # The search returns something even for pixels that no ray reaches.
     miss = camera.project_rays(np.column_stack([slopes, np.ones(len(slopes))])) - pixels
     found = (np.hypot(*miss.T) < 0.1) & (np.abs(slopes).max(axis=1) < MAX_SLOPE)

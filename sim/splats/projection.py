@@ -23,9 +23,10 @@ from splatpilot.sim.splats.lanes import (
     store_records,
     where,
 )
-from splatpilot.sim.splats.renderer import BLUR, MARGIN, NEAR
+from splatpilot.sim.splats.renderer import BLUR, MARGIN
 
-Axis = tuple[float, float, float]  # a picture's size, focal length and principal point along x or y
+# Along x or y: a picture's size, focal length, principal point and squeeze, and the slopes of the rays at its edges.
+Axis = tuple[float, float, float, float, float, float]
 Vector = tuple[Lanes, Lanes, Lanes]
 
 # A splat on the picture, in one cache line. At (dx, dy) pixels from (u, v), its alpha is MIN_ALPHA * 2 ** level, with
@@ -43,8 +44,8 @@ HALVING = 2 * math.log(2)  # a Gaussian halves when the squared Mahalanobis dist
 
 @inline
 def slope_limits(lens: Axis) -> tuple[float, float]:
-    size, focal, centre = lens
-    return (-MARGIN * size - centre) / focal, ((1 + MARGIN) * size - centre) / focal
+    low, high = lens[4:]
+    return low - MARGIN * (high - low), high + MARGIN * (high - low)
 
 
 @inline
@@ -58,10 +59,10 @@ def _dot(a: Vector | Floats, b: Vector) -> Lanes:
 
 
 @inline
-def _along(group: Floats, view: Floats, axis: int, lens: Axis, slope: Lanes, inverse_depth: Lanes) -> Vector:
+def _along(group: Floats, view: Floats, axis: int, lens: Axis, slope: Lanes, zoom: Lanes) -> Vector:
     """How many pixels each of the ellipsoid's three axes spans along one axis of the picture."""
     low, high = slope_limits(lens)
-    slope, zoom = at_most(at_least(slope, low), high), lens[1] * inverse_depth
+    slope = at_most(at_least(slope, low), high)
     jacobian = (
         zoom * (view[axis, 0] - slope * view[2, 0]),
         zoom * (view[axis, 1] - slope * view[2, 1]),
@@ -103,7 +104,7 @@ def project(
     views: Floats,
     across: Axis,
     down: Axis,
-    far: float,
+    depths: Floats,
     ellipses: NDArray[np.void],
     keys: Ints,
 ) -> int:
@@ -114,7 +115,7 @@ def project(
     """
     place = count = 0
     for chunk in kept:
-        view = views[bounds[chunk]["body"]]
+        view, (near, far) = views[bounds[chunk]["body"]], depths[bounds[chunk]["body"]]
         for index in range(chunk * GROUPS, (chunk + 1) * GROUPS):
             group = groups[index]
             mean, strength = _vector(group, MEAN), load(group, STRENGTH * LANES)
@@ -123,9 +124,14 @@ def project(
             inverse_depth = 1 / depth
             slope_x, slope_y = x * inverse_depth, y * inverse_depth
             u, v = across[1] * slope_x + across[2], down[1] * slope_y + down[2]
+            zoom = across[1] * inverse_depth
+            if across[3]:  # as Camera.column_of, and its derivative
+                root = sqrt(1 + across[3] ** 2 * slope_x * slope_x)
+                crowding = 2 / (1 + root)
+                u, zoom = across[1] * slope_x * crowding + across[2], zoom * crowding / root
 
-            a = _along(group, view, 0, across, slope_x, inverse_depth)
-            b = _along(group, view, 1, down, slope_y, inverse_depth)
+            a = _along(group, view, 0, across, slope_x, zoom)
+            b = _along(group, view, 1, down, slope_y, down[1] * inverse_depth)
             xx, xy, yy = _dot(a, a) + BLUR, _dot(a, b), _dot(b, b) + BLUR
             cross = a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
             determinant = _dot(cross, cross) + BLUR * (xx + yy - BLUR)  # xx * yy - xy², with nothing to cancel
@@ -133,7 +139,7 @@ def project(
             width, height = sqrt(HALVING * strength * xx), sqrt(HALVING * strength * yy)
             left, right = _tiles(u, width, across[0], TILE_WIDTH)
             top, bottom = _tiles(v, height, down[0], ROW_STEP)
-            seen = (depth >= NEAR) & (depth <= far) & (strength > 0) & (determinant < math.inf)
+            seen = (depth >= near) & (depth <= far) & (strength > 0) & (determinant < math.inf)
             seen = seen & (left < right) & (top < bottom)
             if not any_of(seen):
                 continue

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import cv2
@@ -23,7 +23,7 @@ from splatpilot.sim.splats.culling import cull
 from splatpilot.sim.splats.jit import kernel
 from splatpilot.sim.splats.lens import Lens
 from splatpilot.sim.splats.projection import Axis, project
-from splatpilot.sim.splats.renderer import Layers
+from splatpilot.sim.splats.renderer import NEAR, Layers
 from splatpilot.sim.splats.sorting import sort
 from splatpilot.sim.splats.workspace import Workspace, borrow_workspace
 
@@ -40,19 +40,21 @@ class Rasteriser:
         self._bodies = len(bodies)
         self._chunks = build_chunks(bodies)
 
-    def draw(self, camera: Camera, views: Floats, far: float = math.inf, threads: int | None = None) -> Layers:
-        """Draw N pinhole pictures from [N, B, 4, 4] body-to-camera matrices, leaving out splats deeper than `far`.
-
-        Each picture is drawn by one thread. `threads=1` means the calling thread, and None one for each usable core.
-        """
-        views = checked_views(views, (self._bodies, 4, 4))
-        if not far > 0:
-            raise InputError(f"far must be positive, not {far}")
+    def draw(
+        self,
+        camera: Camera,
+        views: Floats,
+        far: ArrayLike = math.inf,
+        threads: int | None = None,
+        near: ArrayLike = 0.0,
+    ) -> Layers:
+        """Each picture is drawn by one thread. `threads=1` means the calling one, and None one for each usable core."""
+        views, depths = checked_views(views, (self._bodies, 4, 4)), depth_ranges(self._bodies, near, far)
         size = (len(views), camera.height, camera.width)
         layers = Layers(np.empty((*size, 3), np.float32), np.empty(size, np.float32), np.empty(size, np.float32))
 
         def draw_one(n: int) -> None:
-            self._draw(camera, views[n], float(far), layers.colour[n], layers.depth[n], layers.alpha[n])
+            self._draw(camera, views[n], depths, layers.colour[n], layers.depth[n], layers.alpha[n])
 
         for_each(draw_one, len(views), threads)
         return layers
@@ -61,20 +63,40 @@ class Rasteriser:
         """[N, H, W, 3] pictures on black, through a lens. Quicker than `draw`, as it leaves out depth and alpha."""
         views, camera, pinhole = checked_views(views, (self._bodies, 4, 4)), lens.camera, lens.pinhole
         pictures = np.empty((len(views), camera.height, camera.width, 3), np.uint8)
+        depths = depth_ranges(self._bodies, 0.0, math.inf)
 
         def draw_one(n: int) -> None:
             colour = np.empty((pinhole.height, pinhole.width, 3), np.float32)
-            self._draw(pinhole, views[n], math.inf, colour, UNWANTED, UNWANTED)
+            self._draw(pinhole, views[n], depths, colour, UNWANTED, UNWANTED)
             cv2.convertScaleAbs(lens.distort(colour), pictures[n], 255)
 
         for_each(draw_one, len(views), None)
         return pictures
 
-    def _draw(self, camera: Camera, views: Floats, far: float, colour: Floats, depth: Floats, alpha: Floats) -> None:
-        across = float(camera.width), float(camera.fx), float(camera.cx)
-        down = float(camera.height), float(camera.fy), float(camera.cy)
+    def _draw(
+        self, camera: Camera, views: Floats, depths: Floats, colour: Floats, depth: Floats, alpha: Floats
+    ) -> None:
         with borrow_workspace(len(self._chunks.bounds), places(camera.width, camera.height)) as space:
-            draw_picture(self._chunks, views, across, down, far, space, colour, depth, alpha)
+            draw_picture(self._chunks, views, *_axes(camera), depths, space, colour, depth, alpha)
+
+
+@lru_cache(maxsize=64)
+def _axes(camera: Camera) -> tuple[Axis, Axis]:
+    left, right = camera.slope_at(np.array([0.0, camera.width])).tolist()
+    top, bottom = -camera.cy / camera.fy, (camera.height - camera.cy) / camera.fy
+    return (
+        (float(camera.width), camera.fx, camera.cx, camera.squeeze, left, right),
+        (float(camera.height), camera.fy, camera.cy, 0.0, top, bottom),
+    )
+
+
+def depth_ranges(bodies: int, near: ArrayLike, far: ArrayLike) -> Floats:
+    """[B, 2]: the least and the greatest depth at which each body's splats are drawn."""
+    depths = np.empty((bodies, 2), np.float32)
+    depths[:, 0], depths[:, 1] = np.maximum(near, NEAR), far
+    if not (depths > 0).all():
+        raise InputError(f"far must be positive, not {far}")
+    return depths
 
 
 @kernel
@@ -83,7 +105,7 @@ def draw_picture(
     views: Floats,
     across: Axis,
     down: Axis,
-    far: float,
+    depths: Floats,
     space: Workspace,
     colour: Floats,
     depth: Floats,
@@ -91,8 +113,8 @@ def draw_picture(
 ) -> None:
     """All the stages in one call, so that threads seldom wait for the GIL."""
     height, width, _ = colour.shape
-    kept = space.kept[: cull(chunks.bounds, views, across, down, far, space.kept)]
-    count = project(chunks.groups, chunks.bounds, kept, views, across, down, far, space.ellipses, space.keys)
+    kept = space.kept[: cull(chunks.bounds, views, across, down, depths, space.kept)]
+    count = project(chunks.groups, chunks.bounds, kept, views, across, down, depths, space.ellipses, space.keys)
     keys = space.keys[:count]
     sort(keys, space.spare_keys[:count], space.digit_starts)
     clear(space.canvas, space.corners, width, height)

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple, Protocol
 
+from numpy.typing import ArrayLike
+
 from splatpilot.calib.arrays import Floats
 from splatpilot.calib.camera import Camera
 
@@ -25,5 +27,15 @@ class Layers(NamedTuple):
 class Renderer(Protocol):
     """Draws B rigid bodies, each made of splats."""
 
-    def draw(self, camera: Camera, views: Floats, far: float = math.inf, threads: int | None = None) -> Layers:
-        """Draw N pinhole pictures from [N, B, 4, 4] body-to-camera matrices, leaving out splats deeper than `far`."""
+    def draw(
+        self,
+        camera: Camera,
+        views: Floats,
+        far: ArrayLike = math.inf,
+        threads: int | None = None,
+        near: ArrayLike = 0.0,
+    ) -> Layers:
+        """Draw N undistorted pictures from [N, B, 4, 4] body-to-camera matrices.
+
+        Only splats whose depth is from `near` to `far` are drawn. Each is one number, or one for each body.
+        """

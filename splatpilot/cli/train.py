@@ -16,42 +16,60 @@ class Device(StrEnum):
     cpu = "cpu"
 
 
+class StageName(StrEnum):
+    perception = "perception"
+    planning = "planning"
+    reinforcement = "reinforcement"
+
+
+RecipeArgument = Annotated[Path | None, typer.Argument(help="A TOML file of settings. [default: the bundled policy's]")]
+DeviceOption = Annotated[Device, typer.Option(help="Where scenes are drawn and the network learns.")]
+WorkersOption = Annotated[int | None, typer.Option(min=1, max=1024, help="On this machine. [default: one per core]")]
+ClusterOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT.")]
+
+
 def train(
-    out: Annotated[Path, typer.Option(help="The folder for the checkpoint and the policy. A run in it is resumed.")],
-    recipe: Annotated[
-        Path | None, typer.Argument(help="A TOML file of settings. [default: the bundled policy's]")
+    out: Annotated[Path, typer.Option(help="The folder for checkpoints and policies. A run in it is resumed.")],
+    recipe: RecipeArgument = None,
+    until: Annotated[StageName, typer.Option(help="The last stage to run.")] = StageName.reinforcement,
+    after: Annotated[
+        Path | None, typer.Option(metavar="CHECKPOINT", help="Go on from the end of another run's stage.")
     ] = None,
-    device: Annotated[Device, typer.Option(help="Where the network learns.")] = Device.auto,
+    device: DeviceOption = Device.auto,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a policy on generated roads."""
+    """Train a policy: perception, planning by imitation, then reinforcement."""
+    if workers and cluster:
+        raise InputError("--workers does not go with --cluster, which has one for each of its cores")
+    require_extra()
+    from splatpilot.training.cluster import Workers
     from splatpilot.training.recipe import Recipe
+    from splatpilot.training.train import train, usable
 
-    settings = Recipe() if recipe is None else Recipe.load(recipe)
-    _require_extra()
-    from splatpilot.training.train import train
-
-    with progress_bar("Training") as advance:
-        result = train(settings, out, device.value, advance)
-    report(result, as_json)
+    settings, helpers = Recipe.load(recipe), Workers(workers, cluster, usable(device.value))
+    report(train(settings, out, helpers, progress_bar, after, until.value), as_json)
 
 
 def export(
-    checkpoint: Annotated[Path, typer.Argument(help="A checkpoint.pt from train, finished or not.")],
+    checkpoint: Annotated[Path, typer.Argument(help="A checkpoint of stage 2 or 3, finished or not.")],
     out: Annotated[Path, typer.Argument(help="The ONNX file to write.")],
+    without_map: Annotated[bool, typer.Option("--without-map", help="Zero the map tokens, as a test.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a checkpoint as a policy file."""
     require_new(out)
-    _require_extra()
+    require_extra()
     from splatpilot.training.export import export
 
-    export(checkpoint, out)
+    export(checkpoint, out, not without_map)
     report({"policy": str(out), "bytes": out.stat().st_size}, as_json)
 
 
-def _require_extra() -> None:
-    if missing := [name for name in ("torch", "onnx", "onnxscript") if find_spec(name) is None]:
+def require_extra() -> None:
+    needed = ("torch", "onnx", "onnxscript", "ray", "gymnasium", "tensorboard")
+    if missing := [name for name in needed if find_spec(name) is None]:
         raise InputError(
             f"training needs {', '.join(missing)}: run `make setup`, or install splatpilot's [train] extra"
         )

@@ -10,7 +10,7 @@ from splatpilot.hardware.car import CarState, handling_of
 from splatpilot.runtime import blinker, cautions, problems
 from splatpilot.runtime.messages import Alert, Assist, Health, Level, Picture, Planned, SendCan, Sound
 from splatpilot.runtime.nodes import ControlsNode
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.stepped import SteppedGraph
 
 HANDLING = handling_of("TOYOTA_RAV4")

@@ -31,7 +31,7 @@ from splatpilot.runtime import problems
 from splatpilot.runtime.ipc import FramePublisher, Publisher, Subscriber, poll_only
 from splatpilot.runtime.messages import Alert, Assist, Command, Level, Message, Planned, Recording, SendCan
 from splatpilot.runtime.namespace import Namespace
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.screen.feed import SHOWN
 from splatpilot.runtime.screen.server import MAX_MESSAGE_BYTES, MAX_MESSAGES, MAX_REQUESTS, MAX_VIEWERS, RateLimit
 from splatpilot.runtime.screen.status import KEYS, status

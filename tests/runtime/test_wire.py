@@ -24,7 +24,7 @@ from splatpilot.runtime.messages import (
     Sound,
     View,
 )
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.realtime import PROCESSES
 from splatpilot.runtime.wire import SCHEMA, decode, encode
 

@@ -17,7 +17,7 @@ from splatpilot.runtime.log.header import Header, Setup
 from splatpilot.runtime.log.layout import Chunk, Index, Note
 from splatpilot.runtime.log.writer import RouteWriter
 from splatpilot.runtime.messages import Alert, Assist, Bookmark, Can, Command, Level, Message, Planned, Read, View
-from splatpilot.runtime.pilot import Plan
+from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.wire import SCHEMA, encode
 from splatpilot.sim.sources.own import OwnRoute, recognises, save
 

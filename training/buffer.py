@@ -1,0 +1,37 @@
+"""A first-in, first-out window of what workers have made. It stays in Ray's shared store, and is read from there."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+import torch
+
+from splatpilot.training.batches import joined, rows_of
+from splatpilot.training.cluster import Job, Workers
+
+
+class Buffer:
+    """Holds the tables of the last `window` additions."""
+
+    def __init__(self, workers: Workers, window: int) -> None:
+        self._workers = workers
+        self._added: deque[list[Job]] = deque(maxlen=window)
+        self._tables: dict[Job, Any] = {}
+
+    @property
+    def newest(self) -> list[Job]:
+        return self._added[-1]
+
+    def add(self, jobs: list[Job]) -> None:
+        self._added.append(jobs)
+
+    def sample(self, size: int, generator: torch.Generator) -> Any:
+        """A batch, in which every row of the window is as likely as any other."""
+        jobs = [job for added in self._added for job in added]
+        self._tables = {job: self._tables.get(job) or self._workers.results([job])[0] for job in jobs}
+        tables = list(self._tables.values())
+        ends = np.cumsum([len(table[0]) for table in tables])
+        rows = torch.randint(int(ends[-1]), (size,), generator=generator).sort().values.numpy()
+        picks = zip(tables, ends, np.split(rows, np.searchsorted(rows, ends[:-1])), strict=True)
+        parts = (type(table)(*(column[some - end] for column in table)) for table, end, some in picks if len(some))
+        return rows_of(joined(parts), slice(None), self._workers.device)

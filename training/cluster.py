@@ -1,0 +1,103 @@
+"""Parallel workers on Ray: on this machine alone, where it listens and talks only on loopback, or on a cluster."""
+
+import ipaddress
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from unittest import mock
+
+import cv2
+import torch
+
+from splatpilot.calib.errors import InputError
+from splatpilot.sim.progress import Progress, quietly
+
+Result = TypeVar("Result")
+Job = Any  # Ray's reference to a result, which stays in its shared store until the last reference goes
+
+RETRIES = 5  # of a job whose worker died
+GPU_SHARE = 1 / 16  # of a card, for each worker that renders on one
+
+# Left to itself, Ray binds the LAN address, probes cloud metadata addresses, and reports its use.
+QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/"}
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # read when Ray is imported
+
+
+@contextmanager
+def private_ray(loopback: bool = True) -> Iterator[Path]:
+    """The environment to import and start Ray in. Yields a folder for its files."""
+    with tempfile.TemporaryDirectory(prefix="splatpilot-", ignore_cleanup_errors=True) as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # stops the metadata probe
+        cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # compiled kernels outlast this home
+        with mock.patch.dict(os.environ, QUIET | (LOOPBACK if loopback else {}), HOME=home, XDG_CACHE_HOME=cache):
+            yield Path(home)
+
+
+class Workers:
+    """`count` of them here, one for each core by default, or all that the cluster at `address` has."""
+
+    def __init__(self, count: int | None = None, address: str | None = None, device: str = "cpu") -> None:
+        self._count, self._address, self.device = count or len(os.sched_getaffinity(0)), address, device
+        self.apart = bool(address) or device != "cpu"  # from the learner's cores, so that both can work at once
+
+    def __enter__(self) -> "Workers":
+        with ExitStack() as stack:
+            home = stack.enter_context(private_ray(self._address is None or _is_loopback(self._address)))
+            options: dict[str, Any] = {"address": self._address, "logging_level": logging.ERROR, "log_to_driver": False}
+            if self._address is None:  # the token keeps this machine's other users out
+                token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+                stack.enter_context(mock.patch.dict(os.environ, token))
+                options |= {"address": "local", "num_cpus": self._count, "include_dashboard": False}
+                options |= {"_node_ip_address": "127.0.0.1", "_temp_dir": str(home)}
+            import ray
+
+            stack.callback(ray.shutdown)
+            try:
+                ray.init(**options)
+            except (ConnectionError, ValueError) as error:
+                raise InputError(f"cannot reach a Ray cluster at {self._address}") from error
+            self._ray, self._stack = ray, stack.pop_all()
+        self._remote = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.device != "cpu"))(_work)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def start(self, function: Callable[..., Any], seeds: Iterable[int], *shared: object) -> list[Job]:
+        """`function(seed, *shared)` for each seed. What is shared is copied as it is now, once for each machine."""
+        held = self._ray.put(shared)
+        return [self._remote.remote(function, seed, held) for seed in seeds]
+
+    def results(self, jobs: Sequence[Job], advance: Progress = quietly) -> list[Any]:
+        results = []
+        for job in jobs:
+            try:
+                results.append(self._ray.get(job))
+            except self._ray.exceptions.RayTaskError as error:
+                if isinstance(error.cause, InputError | OSError):
+                    raise error.cause from None
+                raise
+            except self._ray.exceptions.RayError as error:
+                raise ChildProcessError("workers keep dying, perhaps for lack of memory") from error
+            advance(len(results), len(jobs))
+        return results
+
+
+def _work(function: Callable[..., Result], seed: int, shared: tuple[object, ...]) -> Result:
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    with torch.no_grad():
+        return function(seed, *shared)
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

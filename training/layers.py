@@ -1,0 +1,30 @@
+"""Building blocks that the two encoders share."""
+
+import torch
+from torch import Tensor, nn
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    padding = (kernel - stride + 1) // 2
+    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
+
+
+class Stage(nn.Module):
+    """Shrinks the map, then refines it."""
+
+    def __init__(self, inputs: int, outputs: int, depth: int, kernel: int = 3, stride: int = 2) -> None:
+        super().__init__()
+        self.shrink = conv(inputs, outputs, kernel, stride)
+        self.refine = nn.ModuleList(conv(outputs, outputs) for _ in range(depth))
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = torch.relu_(self.shrink(features))
+        for layer in self.refine:
+            features = torch.relu_(layer(features).add_(features))
+        return features
+
+
+def brightness(picture: Tensor) -> Tensor:
+    """[N, H, W, C] from 0 to 255, to [N, C, H, W] on a log scale, where paint stands out as much in shade as in sun."""
+    logarithm = (picture.float() + 16).log_().permute(0, 3, 1, 2)
+    return logarithm - logarithm.mean(dim=(1, 2, 3), keepdim=True)

@@ -1,0 +1,91 @@
+"""RAD's three stages. docs/training.md says where they differ from the paper's."""
+
+from itertools import chain, islice
+
+from splatpilot.training import jobs
+from splatpilot.training.batches import joined, shuffled
+from splatpilot.training.buffer import Buffer
+from splatpilot.training.cluster import Job, Workers
+from splatpilot.training.imitation import imitation_loss
+from splatpilot.training.perception import perception_loss
+from splatpilot.training.reinforcement import reinforcement_loss
+from splatpilot.training.rollouts import outcomes, roll_out
+from splatpilot.training.stage import Stage
+
+
+def perception(stage: Stage, workers: Workers) -> None:
+    """Stage 1: the bird's-eye-view encoder learns the map and the other road users from their labels."""
+    network, recipe, settings = stage.network, stage.recipe, stage.recipe.perception
+    stage.updates(network.bev)
+
+    def watch(number: int) -> list[Job]:
+        return workers.start(jobs.watch, stage.seeds(number, settings.places), recipe, workers.device)
+
+    for films, generator in stage.examples(workers, watch):
+        sightings = joined(films)
+        steps = settings.passes * max(len(sightings.speed) // settings.batch, 1)
+        for step, batch in enumerate(islice(shuffled(sightings, settings.batch, generator, workers.device), steps)):
+            stage.learn(perception_loss(network, batch, generator), step / steps)
+
+
+def planning(stage: Stage, workers: Workers) -> None:
+    """Stage 2: with that frozen, the image encoder and both heads learn from the human's odometry."""
+    network, recipe, settings = stage.network, stage.recipe, stage.recipe.planning
+    stage.updates(network.encoder, network.planner, network.correction)
+
+    def demonstrate(number: int) -> list[Job]:
+        return _demonstrations(stage, workers, number, settings.places, settings.roads, encoder_learns=True)
+
+    for films, generator in stage.examples(workers, demonstrate):
+        lessons = joined(films)
+        steps = settings.passes * max(len(lessons.speed) // settings.batch, 1)
+        for step, batch in enumerate(islice(shuffled(lessons, settings.batch, generator, workers.device), steps)):
+            stage.learn(imitation_loss(network, batch, recipe, generator), step / steps)
+
+
+def reinforcement(stage: Stage, workers: Workers) -> None:
+    """Stage 3: rounds of reinforcement in closed loop alternate with rounds of imitation."""
+    network, recipe, settings = stage.network, stage.recipe, stage.recipe.reinforcement
+    stage.updates(network.planner, network.correction, *[network.encoder] * settings.encoder_learns)
+    network.eval()  # or the encoder's normalisation would move, and the probability ratios with it
+    rollouts, demonstrations = Buffer(workers, settings.window), Buffer(workers, settings.demonstration_window)
+
+    def demonstrate(number: int) -> list[Job]:
+        places, roads = settings.demonstration_places, settings.demonstration_roads
+        return _demonstrations(stage, workers, number, places, roads, settings.encoder_learns)
+
+    for earlier in range(stage.first_round + 1 - settings.demonstration_window, stage.first_round):
+        demonstrations.add(demonstrate(earlier) if "IL" in settings.schedule else [])
+
+    for number, generator in stage.rounds():
+        # Workers drive with the weights of this moment, while the learner takes up each turn's clips as they come.
+        turns = [
+            workers.start(roll_out, stage.seeds(number, settings.jobs, use=2 + turn), recipe, workers.device, network)
+            for turn in range(settings.schedule.count("RL"))
+        ]
+        demonstrations.add(demonstrate(number) if "IL" in settings.schedule else [])
+        if not workers.apart:
+            workers.results([*chain(*turns), *demonstrations.newest])
+
+        for turn, kind in enumerate(settings.schedule):
+            if kind == "RL":
+                rollouts.add(turns.pop(0))
+                stage.note(outcomes(joined(workers.results(rollouts.newest))))
+            for step in range(settings.updates):
+                if kind == "RL":
+                    terms = reinforcement_loss(network, rollouts.sample(settings.batch, generator), settings)
+                else:
+                    lessons = demonstrations.sample(settings.imitation_batch, generator)
+                    terms = imitation_loss(network, lessons, recipe, generator)
+                stage.learn(terms, (turn + step / settings.updates) / len(settings.schedule), kind)
+
+
+def _demonstrations(
+    stage: Stage, workers: Workers, number: int, places: int, roads: int, encoder_learns: bool
+) -> list[Job]:
+    """Drives through traffic, and pictures from all kinds of road."""
+    shared = stage.recipe, workers.device, stage.network, encoder_learns
+    return [
+        *workers.start(jobs.demonstrate, stage.seeds(number, places), *shared),
+        *workers.start(jobs.drive_road, stage.seeds(number, roads, use=1), *shared),
+    ]

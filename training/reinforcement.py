@@ -1,0 +1,75 @@
+"""Stage 3's objectives: decoupled GAE and PPO for the two axes, and the four auxiliary objectives."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from splatpilot.calib.arrays import Floats
+from splatpilot.sim.environment import PENALTIES
+from splatpilot.training.network import Network
+from splatpilot.training.planner import Planned, Tokens
+from splatpilot.training.recipe import Reinforcement
+
+LATERAL, LONGITUDINAL = 0, 1
+
+# Each stream of rewards has its own value, and feeds one axis: the four penalties, then the extra rewards.
+AXIS_OF_STREAM = (LONGITUDINAL, LATERAL, LATERAL, LATERAL, LATERAL, LONGITUDINAL)
+
+
+class Steps(NamedTuple):
+    """From rollouts. Of picture and image tokens, one has no columns."""
+
+    picture: Tensor
+    image: Tensor
+    agents: Tensor
+    map: Tensor
+    speed: Tensor
+    command: Tensor
+    action: Tensor  # [N, axes]: the bins that were sampled
+    log_probability: Tensor  # [N, axes], of those when they were
+    advantage: Tensor  # [N, streams]
+    value_target: Tensor  # [N, streams]
+    side: Tensor  # [N, PENALTIES]: the paper's f for the event that ended this step's clip, and else 0
+    last: Tensor  # of its clip
+
+
+def advantages(rewards: Floats, values: Floats, gamma: float, lambda_: float) -> Floats:
+    """GAE for [T, streams] rewards. `values` has one more row: 0 after an event, and the critic's at the time limit."""
+    errors = rewards + gamma * values[1:] - values[:-1]
+    for step in reversed(range(len(errors) - 1)):
+        errors[step] += gamma * lambda_ * errors[step + 1]
+    return np.asarray(errors)
+
+
+def reinforcement_loss(network: Network, steps: Steps, settings: Reinforcement) -> dict[str, Tensor]:
+    image = network.encoder(steps.picture) if steps.picture.numel() else steps.image
+    planned: Planned = network.planner(Tokens(image, steps.agents, steps.map), steps.speed, steps.command)
+    return objectives((planned.lateral.logits, planned.longitudinal.logits), planned.values, steps, settings)
+
+
+def objectives(
+    logits: tuple[Tensor, Tensor], values: Tensor, steps: Steps, settings: Reinforcement
+) -> dict[str, Tensor]:
+    """The loss to minimise, and its parts."""
+    ppo, auxiliary, clipped = values.new_zeros(3)
+    for axis, clip in ((LATERAL, settings.lateral_clip), (LONGITUDINAL, settings.longitudinal_clip)):
+        logs, action = logits[axis].log_softmax(dim=1), steps.action[:, axis, None]
+        ratio = (logs.gather(1, action)[:, 0] - steps.log_probability[:, axis]).clamp(max=5).exp()
+        streams = [stream for stream, feeds in enumerate(AXIS_OF_STREAM) if feeds == axis]
+        advantage = steps.advantage[:, streams].sum(dim=1)
+        ppo = ppo + torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+        # Lower bins brake, or go right: which is the way out of an event that is ahead, or to the left.
+        lower_less_higher = (logs.exp() * (action - torch.arange(logs.shape[1], device=logs.device)).sign()).sum(dim=1)
+        trusted = (ratio - 1).abs() <= clip
+        for stream, event in enumerate(PENALTIES):
+            if stream in streams and event in settings.auxiliary:
+                blame = steps.advantage[:, stream].clamp(max=0)  # a step that did well must not push the other way
+                auxiliary = auxiliary + (blame * steps.side[:, stream] * lower_less_higher * trusted).mean()
+        clipped = clipped + (~trusted).float().mean() / 2
+
+    value = 0.5 * (values - steps.value_target).square().sum(dim=1).mean()
+    loss = -settings.ppo_weight * ppo + settings.auxiliary_weight * auxiliary + settings.value_weight * value
+    return {"loss": loss, "ppo": ppo, "auxiliary": auxiliary, "value": value, "clipped": clipped}
