@@ -1,4 +1,4 @@
-"""Warnings that change nothing about who steers: drifting out of the lane, and a bend that is too sharp."""
+"""Warnings that change nothing about who steers: drifting, a bend that is too sharp, and a collision ahead."""
 
 import math
 
@@ -18,8 +18,12 @@ DELIBERATE_S = 3.0  # after the blinker or the brake
 BEND_AHEAD_S = 2.0
 LEAST_LIMIT = 2.0  # m/s^2: cars that opendbc rates lower often give more, so up to this only saturation counts
 
+MIN_COLLISION_SPEED = 20 / 3.6  # m/s
+URGENT_BRAKING, BRAKING_MEMORY_S = 2.5, 0.15  # m/s^2 that the policy wants, averaged over about so long
+
 DRIFTING = Alert("Drifting out of the lane", "Steer back", Level.warning)
 SHARP_BEND = Alert("This bend is too sharp for assist", "Help to steer, or slow down", Level.warning)
+COLLISION = Alert("Collision ahead", "Brake", Level.warning)
 
 
 class Steady:
@@ -62,3 +66,18 @@ class BendWarning:
             asked = max(2 * abs(aside) / BEND_AHEAD_S**2, abs(plan.curvature) * car.speed**2)
             too_sharp = saturated or asked > self._limit
         return self._steady.step(too_sharp, now)
+
+
+class CollisionWarning:
+    """The policy would brake hard, and the driver does not. It is only shown, unless it `sounds`."""
+
+    def __init__(self, sounds: bool = False) -> None:
+        self._steady = Steady(COLLISION if sounds else COLLISION._replace(level=Level.notice))
+        self._braking, self._last = 0.0, -math.inf
+
+    def step(self, car: CarState, plan: Plan | None, now: float) -> Alert:
+        watching = plan and car.can_valid and car.speed >= MIN_COLLISION_SPEED and not car.braking
+        wanted = -plan.acceleration if plan and watching else 0.0
+        self._braking += (wanted - self._braking) * (1 - math.exp(-min(now - self._last, CONFIRM_S) / BRAKING_MEMORY_S))
+        self._last = now
+        return self._steady.step(self._braking > URGENT_BRAKING, now)

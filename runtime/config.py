@@ -50,6 +50,7 @@ class CarTable(Table, frozen=True):
 class AssistTable(Table, frozen=True):
     steer: bool = False
     lane_change: bool = False
+    collision_sound: bool = False
 
 
 class CameraTable(Table, frozen=True):
@@ -194,6 +195,7 @@ class Config(Table, frozen=True):
             may_steer=self.assist.steer,
             mount_calibrated=not self.unmeasured,
             lane_change=self.assist.lane_change,
+            collision_sound=self.assist.collision_sound,
             screen_port=self.screen.port,
             log=self.log.next_log(),
         )

@@ -1,7 +1,7 @@
 """The nodes: messages and a time in, one message out. None reads a clock or opens a socket."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 from splatpilot.hardware.car import Car, CarState
@@ -9,7 +9,7 @@ from splatpilot.hardware.handling import Handling
 from splatpilot.runtime import problems
 from splatpilot.runtime.attention import Attention
 from splatpilot.runtime.blinker import Blinker
-from splatpilot.runtime.cautions import BendWarning, DriftWarning
+from splatpilot.runtime.cautions import BendWarning, CollisionWarning, DriftWarning
 from splatpilot.runtime.checks import MountWatch, PlanWatch, car_problems, device_problems
 from splatpilot.runtime.engagement import Engagement
 from splatpilot.runtime.interlock import Interlock
@@ -61,6 +61,13 @@ class ModelNode:
     def __init__(self, pilot: Pilot) -> None:
         self._pilot = pilot
 
+    def catch_up(self, views: Sequence[View], all_of_them: bool) -> bool:
+        """For a replay that starts here: the views of the steps before. False if they do not reach back far enough."""
+        for view in views:
+            self._pilot.album.past(view.pixels, view.frame_time)
+        span = views[-1].frame_time - views[0].frame_time if views else 0.0
+        return all_of_them or span >= self._pilot.policy.description.past_s
+
     def step(self, inputs: Inputs, now: float) -> Planned:
         view: View = inputs["view"].body
         car: CarState = inputs["car_state"].body if "car_state" in inputs else CarState(speed=0.0)
@@ -83,12 +90,22 @@ class ControlsNode:
     writes: ClassVar[str] = "command"
 
     def __init__(
-        self, handling: Handling, *, may_steer: bool = True, mount_calibrated: bool = True, lane_change: bool = False
+        self,
+        handling: Handling,
+        *,
+        may_steer: bool = True,
+        mount_calibrated: bool = True,
+        lane_change: bool = False,
+        collision_sound: bool = False,
     ) -> None:
         self._may_steer, self._mount_calibrated = may_steer, mount_calibrated
         self._plans, self._mount, self._engagement = PlanWatch(), MountWatch(), Engagement()
         self._attention, self._blinker = Attention(), Blinker(lane_change)
-        self._drift, self._bend = DriftWarning(), BendWarning(handling)
+        self._drift, self._bend, self._collision = (
+            DriftWarning(),
+            BendWarning(handling),
+            CollisionWarning(collision_sound),
+        )
         self._lateral, self._recording = controller_for(handling), RecordingNotice()
 
     def step(self, inputs: Inputs, now: float) -> Command:
@@ -105,6 +122,7 @@ class ControlsNode:
         assist = engagement.assist
 
         alerts = [
+            self._collision.step(car, plans.fresh, now),
             engagement.alert,
             sent.alarm if sent else Alert(),
             self._bend.step(car, plans.fresh, assist.active and not blinker.yielding, self._lateral.saturated, now),

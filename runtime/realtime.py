@@ -109,6 +109,7 @@ def controls_for(settings: Settings) -> ControlsNode:
         may_steer=settings.may_steer,
         mount_calibrated=settings.mount_calibrated,
         lane_change=settings.lane_change,
+        collision_sound=settings.collision_sound,
     )
 
 

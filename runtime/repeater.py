@@ -1,16 +1,17 @@
 """Repeats a recorded run: each node steps at its recorded times, on the recomputed inputs that it read then."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 
 import capnp
 
 from splatpilot.runtime.log.memory import Rememberer
-from splatpilot.runtime.messages import SEQS_PER_LIFE, TOPICS, Memory, Message
-from splatpilot.runtime.nodes import Node
+from splatpilot.runtime.messages import SEQS_PER_LIFE, TOPICS, Memory, Message, View
+from splatpilot.runtime.nodes import ModelNode, Node
 from splatpilot.runtime.wire import decode, encode
 
 RECENT = 1000  # messages of each topic; a process that lags further behind has been restarted
+RECENT_VIEWS = 64  # that the model read: more than the oldest that any policy looks back to
 
 
 class Life:
@@ -34,10 +35,14 @@ class Repeater:
         self._makers, self._topics = makers, frozenset(topics)
         self._lives: dict[str, Life] = {}
         self._recent: defaultdict[str, OrderedDict[int, Message]] = defaultdict(OrderedDict)
+        self._views: deque[View] = deque(maxlen=RECENT_VIEWS)  # of plans in an unbroken row
+        self._last_plan = -1
 
     def repeat(self, message: Message) -> Message | None:
         """The message as today's nodes make it, which is the same object if they agree. None if they cannot tell."""
         repeated: Message | None = message
+        if message.topic == "plan":
+            self._note_view(message)
         if message.topic in self._topics:
             repeated = self._step(message)
         elif type(message.body) is Memory:
@@ -55,6 +60,14 @@ class Repeater:
             return message
         at_hand = {old.topic: self._recent[old.topic].get(old.seq, old) for old in _at_hand(message.body)}
         return message._replace(body=life.rememberer.memory(at_hand))
+
+    def _note_view(self, plan: Message) -> None:
+        """Pictures are too large for a memory, so the model gets its last ones back from the record."""
+        view = self._recent["view"].get(dict(plan.reads).get("view", -1))
+        if view is None or plan.seq != self._last_plan + 1:
+            self._views.clear()
+        self._views.extend([view.body] if view else [])
+        self._last_plan = plan.seq
 
     def _life_of(self, message: Message) -> Life | None:
         life = self._lives.get(TOPICS[message.topic].writer)
@@ -107,7 +120,11 @@ class Repeater:
             life.rememberer.state.restore(message.body.nodes)
             life.restored = True
         except Exception:  # it may come from any release, or be damaged
-            self._start_afresh(message, life.next_seqs)
+            life = self._start_afresh(message, life.next_seqs)
+        if isinstance(model := life.nodes.get("plan"), ModelNode):
+            views = list(self._views) if self._last_plan + 1 == life.next_seqs["plan"] else []
+            if not model.catch_up(views, len(views) == life.next_seqs["plan"] % SEQS_PER_LIFE):
+                del self._lives[TOPICS["plan"].writer]  # until its next memory
 
     def _start_afresh(self, message: Message, next_seqs: dict[str, int]) -> Life:
         life, self.misfit = self._begin(message), True

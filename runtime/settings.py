@@ -30,6 +30,7 @@ class Settings:
     may_steer: bool = False  # or else shadow mode, in which nothing at all is transmitted
     mount_calibrated: bool = False
     lane_change: bool = False  # on the blinker and a nudge
+    collision_sound: bool = False  # or else that warning is only shown
     screen_port: int | None = None  # on loopback; 0 takes any free one, and None shows no screen
     press_key: Callable[[str], None] | None = None  # plays a simulator's driver
     log: Log | None = None  # None records nothing

@@ -12,7 +12,7 @@ from splatpilot.calib.camera import Camera
 from splatpilot.runtime.screen.ribbon import ribbon_edges
 
 if TYPE_CHECKING:
-    from splatpilot.runtime.pilot import Plan
+    from splatpilot.runtime.plan import Plan
 
 Colour = tuple[int, int, int]
 GREEN, BLUE, AMBER, RED = (60, 230, 150), (90, 180, 255), (255, 185, 70), (255, 95, 85)

@@ -23,6 +23,8 @@ BATCH = 8  # pictures whose float layers are held at once
 DETAIL_FOCAL = 160.0  # pixels
 MAP_FEATURES = ("centreline", "divider", "boundary")
 
+NewRenderer = Callable[[Sequence[Splats]], Renderer]
+
 
 class Part(NamedTuple):
     """Standing splats that are drawn from `near` to `far` metres at DETAIL_FOCAL, and further for a longer lens."""
@@ -44,7 +46,7 @@ class Scene:
     look: Look
     family: str = ""  # of a traffic scene
     map_points: Floats = field(default_factory=lambda: np.empty((0, 3)))  # x, y, and an index into MAP_FEATURES
-    renderer: Callable[[Sequence[Splats]], Renderer] = Rasteriser
+    renderer: NewRenderer = Rasteriser
     _optics: dict[Camera, "_Optics"] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property

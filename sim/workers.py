@@ -4,12 +4,18 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
+from typing import TypeVar
 
 import cv2
+
+from splatpilot.sim.progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -24,6 +30,15 @@ def worker_pool(start: str = "spawn") -> Iterator[ProcessPoolExecutor]:
     finally:
         pool.shutdown(cancel_futures=True)
         cv2.setNumThreads(threads)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item], advance: Progress) -> list[Result]:
+    results = []
+    with worker_pool() as pool:
+        for result in pool.map(function, items):
+            results.append(result)
+            advance(len(results), len(items))
+    return results
 
 
 def _start() -> None:

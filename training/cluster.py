@@ -7,6 +7,7 @@ import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
@@ -43,6 +44,7 @@ class Workers:
 
     def __init__(self, count: int | None = None, address: str | None = None, device: str = "cpu") -> None:
         self._count, self._address, self.device = count or len(os.sched_getaffinity(0)), address, device
+        self.draw_on = device if find_spec("gsplat") else "cpu"  # `device` is the learner's
         self.apart = bool(address) or device != "cpu"  # from the learner's cores, so that both can work at once
 
     def __enter__(self) -> "Workers":
@@ -62,7 +64,7 @@ class Workers:
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"cannot reach a Ray cluster at {self._address}") from error
             self._ray, self._stack = ray, stack.pop_all()
-        self._remote = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.device != "cpu"))(_work)
+        self._remote = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.draw_on != "cpu"))(_work)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -3,6 +3,7 @@
 The labels use the paths that the human drove and the offset that was chosen, and nothing of the road's layout.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from splatpilot.runtime.correction import MIN_SPEED
 from splatpilot.sim.path import HumanPath
 from splatpilot.sim.roads import KINDS, generate_road
 from splatpilot.sim.roads.chance import Chance
-from splatpilot.sim.scene import Scene
+from splatpilot.sim.scene import NewRenderer, Scene
+from splatpilot.sim.splats import Rasteriser
 from splatpilot.sim.view import COMMANDS, HORIZON, LANE_COMMANDS, PATH_POINTS, PATH_STEP
 from splatpilot.training.sight import Sight, ruined
 
@@ -41,7 +43,9 @@ class Examples(NamedTuple):
     bend: Floats  # [N, PATH_POINTS]
 
 
-def road_examples(seed: int, count: int, at_exit: bool = False) -> Examples:
+def road_examples(
+    seed: int, count: int, at_exit: bool = False, weaves: bool = True, renderer: NewRenderer = Rasteriser
+) -> Examples:
     """`count` examples from one new road, seen by one new camera, and if asked all from around an exit."""
     chance = Chance(seed)
     kind = chance.pick(EXIT_KIND_SHARES if at_exit else KIND_SHARES)
@@ -52,6 +56,7 @@ def road_examples(seed: int, count: int, at_exit: bool = False) -> Examples:
     hardest, exit_at = chance.uniform(0.8, 2.7), chance.uniform(2, 8) * cruise if at_exit else None
     start, end = (0, ROAD_M) if exit_at is None else (exit_at - 1.7 * cruise, exit_at + 2.7 * cruise)
     scene = generate_road(kind, seed, end / cruise, speed=cruise, hardest_bend=hardest, exit_at=exit_at)
+    scene = replace(scene, renderer=renderer)
 
     s = chance.uniform(start, end, count)
     far_out = chance.random(count) < 0.5
@@ -61,6 +66,7 @@ def road_examples(seed: int, count: int, at_exit: bool = False) -> Examples:
         gap = scene.path.gap(scene.beside[chance.pick(dict.fromkeys(scene.beside, 1.0))], s)
         offset = np.where(changing, chance.uniform(0.25, 0.8, count) * gap, offset)
     heading = chance.normal(0, 0.012 + 0.22 / cruise, count) * np.where(chance.random(count) < 0.25, 2, 1)
+    offset, heading = offset * weaves, heading * weaves
 
     views = Sight(chance).pictures(scene, scene.path.pose(s, offset, heading), scene.path.at(s).time)
     speed = cruise * np.exp(chance.uniform(-0.3, 0.15, count))

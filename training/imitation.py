@@ -26,6 +26,7 @@ CORRECTION_ERRORS = {
     "drift_m_s": (1.5, 0.03),
 }
 NO_PATH_UNCERTAINTY = 1.0  # m, for a command that leads nowhere
+RECOVERY = 1.0  # rad/s
 
 
 class Lessons(NamedTuple):
@@ -51,6 +52,12 @@ class Lessons(NamedTuple):
         seen = (picture, nothing) if encoder_learns else (nothing, network.encoder(picture))
         return rows_of(cls(*seen, *network.bev(picture, past, speed), speed, *labels), slice(None))
 
+    def steering_back(self) -> "Lessons":
+        """With the way back to the path as the label, for a baseline that has no correction head to find it."""
+        offset = self.offset.gather(1, self.command[:, None])[:, 0]
+        spring = RECOVERY**2 * offset + 2 * RECOVERY * self.heading * self.speed.clamp(min=MIN_SPEED)
+        return self._replace(lateral=self.lateral - spring / TO_ACCELERATION)
+
     def mirrored(self) -> "Lessons":
         agents, map_tokens = mirrored(self.agents, self.map)
         return self._replace(
@@ -68,6 +75,8 @@ class Lessons(NamedTuple):
 def imitation_loss(network: Network, batch: Lessons, recipe: Recipe, generator: torch.Generator) -> dict[str, Tensor]:
     """The loss, and each head's mean error. Pictures are recoloured, and half of all batches are mirrored."""
     image, settings = batch.image, recipe.imitation
+    if settings.recovery:
+        batch = batch.steering_back()
     if batch.picture.numel():
         batch = batch.mirrored() if torch.rand(1, generator=generator) < 0.5 else batch
         image = network.encoder(*recoloured(generator, batch.picture))

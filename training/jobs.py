@@ -1,24 +1,38 @@
-"""What workers do for imitation. Each job depends on its arguments alone, so one that is lost can be run again."""
+"""What workers do for stages 1 and 2. Each job depends on its arguments alone, so one that is lost can be run again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.scene import Scene
+from splatpilot.sim.scene_folder import find_scenes, load_scene
 from splatpilot.sim.traffic import generate_traffic
 from splatpilot.training.batches import as_arrays, joined
 from splatpilot.training.demonstrations import Sightings, demonstration, sightings
 from splatpilot.training.examples import road_examples
+from splatpilot.training.gpu_renderer import renderer_on
 from splatpilot.training.imitation import Lessons
 from splatpilot.training.network import Network
 from splatpilot.training.recipe import Recipe
+from splatpilot.training.recorded import Recording, recorded_examples
+
+_scenes_in = cache(find_scenes)
 
 
 def takes(seed: int, recipe: Recipe, device: str, risky: bool = False) -> Iterator[Scene]:
-    """The takes of one place."""
+    """The takes of one generated place, or as many drives through one saved scene."""
     chance, scenes = Chance(seed, 5), recipe.scenes
     family = chance.pick({**scenes.families, "cruising": 0} if risky else scenes.families)
-    for take in range(scenes.takes):
-        yield generate_traffic(family, seed, take)
+    if scenes.folders and chance.odds(scenes.folder_share):
+        saved = [scene for folder in scenes.folders for scene in _scenes_in(Path(folder))]
+        yield from [
+            replace(load_scene(saved[chance.integers(len(saved))]), renderer=renderer_on(device))
+        ] * scenes.takes
+    else:
+        for take in range(scenes.takes):
+            yield replace(generate_traffic(family, seed, take), renderer=renderer_on(device))
 
 
 def watch(seed: int, recipe: Recipe, device: str) -> Sightings:
@@ -27,12 +41,19 @@ def watch(seed: int, recipe: Recipe, device: str) -> Sightings:
 
 
 def demonstrate(seed: int, recipe: Recipe, device: str, network: Network, encoder_learns: bool) -> Lessons:
-    chance, network = Chance(seed, 7), network.to(device).eval()
-    films = (demonstration(scene, chance, weaves=recipe.correction) for scene in takes(seed, recipe, device))
-    return as_arrays(joined(Lessons.of(film, network, encoder_learns) for film in films))
+    chance = Chance(seed, 7)
+    films = (demonstration(scene, chance, recipe.leaves_the_path) for scene in takes(seed, recipe, device))
+    return as_arrays(joined(Lessons.of(film, network.to(device).eval(), encoder_learns) for film in films))
 
 
 def drive_road(seed: int, recipe: Recipe, device: str, network: Network, encoder_learns: bool) -> Lessons:
     at_exit = Chance(seed, 8).odds(recipe.planning.exit_share)
-    examples = road_examples(seed, recipe.planning.pictures, at_exit)
+    examples = road_examples(seed, recipe.planning.pictures, at_exit, recipe.leaves_the_path, renderer_on(device))
+    return as_arrays(Lessons.of(examples, network.to(device).eval(), encoder_learns))
+
+
+def replay_stretch(
+    seed: int, recipe: Recipe, device: str, network: Network, encoder_learns: bool, recordings: Sequence[Recording]
+) -> Lessons:
+    examples = recorded_examples(recordings, Chance(seed, 10), recipe.leaves_the_path)
     return as_arrays(Lessons.of(examples, network.to(device).eval(), encoder_learns))

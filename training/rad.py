@@ -1,5 +1,6 @@
 """RAD's three stages. docs/training.md says where they differ from the paper's."""
 
+import math
 from itertools import chain, islice
 
 from splatpilot.training import jobs
@@ -19,7 +20,7 @@ def perception(stage: Stage, workers: Workers) -> None:
     stage.updates(network.bev)
 
     def watch(number: int) -> list[Job]:
-        return workers.start(jobs.watch, stage.seeds(number, settings.places), recipe, workers.device)
+        return workers.start(jobs.watch, stage.seeds(number, settings.places), recipe, workers.draw_on)
 
     for films, generator in stage.examples(workers, watch):
         sightings = joined(films)
@@ -60,7 +61,7 @@ def reinforcement(stage: Stage, workers: Workers) -> None:
     for number, generator in stage.rounds():
         # Workers drive with the weights of this moment, while the learner takes up each turn's clips as they come.
         turns = [
-            workers.start(roll_out, stage.seeds(number, settings.jobs, use=2 + turn), recipe, workers.device, network)
+            workers.start(roll_out, stage.seeds(number, settings.jobs, use=3 + turn), recipe, workers.draw_on, network)
             for turn in range(settings.schedule.count("RL"))
         ]
         demonstrations.add(demonstrate(number) if "IL" in settings.schedule else [])
@@ -83,9 +84,12 @@ def reinforcement(stage: Stage, workers: Workers) -> None:
 def _demonstrations(
     stage: Stage, workers: Workers, number: int, places: int, roads: int, encoder_learns: bool
 ) -> list[Job]:
-    """Drives through traffic, and pictures from all kinds of road."""
-    shared = stage.recipe, workers.device, stage.network, encoder_learns
+    """Drives through traffic, pictures from all kinds of road, and recorded drives in step with the traffic."""
+    shared = stage.recipe, workers.draw_on, stage.network, encoder_learns
+    stretches = stage.recipe.imitation.source_stretches * places / stage.recipe.planning.places
+    recorded = stage.seeds(number, math.ceil(stretches) if stage.recordings else 0, use=2)
     return [
+        *workers.start(jobs.replay_stretch, recorded, *shared, stage.recordings),
         *workers.start(jobs.demonstrate, stage.seeds(number, places), *shared),
         *workers.start(jobs.drive_road, stage.seeds(number, roads, use=1), *shared),
     ]

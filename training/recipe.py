@@ -45,8 +45,9 @@ class Imitation(Section):
     focal_weight: Weight
     distance_weight: Weight
     map_dropout: Share
+    recovery: bool
     sources: list[str]
-    source_pictures: Annotated[int, Field(ge=1, le=100_000)]
+    source_stretches: Annotated[int, Field(ge=1, le=4096)]
 
 
 class Learning(Section):
@@ -88,6 +89,7 @@ class Reinforcement(Learning):
     ppo_weight: Weight
     auxiliary_weight: Weight
     value_weight: Weight
+    imitation_learning_rate: Annotated[float, Field(gt=0, le=1)]  # of the arms that `ablate` trains by imitation alone
 
     @property
     def jobs(self) -> int:
@@ -127,6 +129,11 @@ class Recipe(Section):
             for names in (recipe.scenes.folders, recipe.imitation.sources)
         )
         return recipe.changed(scenes={"folders": folders}, imitation={"sources": sources})
+
+    @property
+    def leaves_the_path(self) -> bool:
+        """Whether imitation's pictures are also taken from beside the human's path."""
+        return self.correction or self.imitation.recovery
 
     def changed(self, **tables: Any) -> Self:
         return self.model_validate(overlaid(self.model_dump(by_alias=True), tables))

@@ -18,15 +18,23 @@ from splatpilot.training.cluster import Job, Workers
 from splatpilot.training.network import Network
 from splatpilot.training.optimiser import make_optimisers, pace
 from splatpilot.training.recipe import Learning, Recipe
+from splatpilot.training.recorded import Recording
 
 MAX_GRADIENT = 10.0
 
 
 class Stage:
     def __init__(
-        self, name: str, recipe: Recipe, network: Network, saved: Checkpoint | None, folder: Path, advance: Progress
+        self,
+        name: str,
+        recipe: Recipe,
+        recordings: Sequence[Recording],
+        network: Network,
+        saved: Checkpoint | None,
+        folder: Path,
+        advance: Progress,
     ) -> None:
-        self.name, self.recipe, self.network = name, recipe, network
+        self.name, self.recipe, self.recordings, self.network = name, recipe, recordings, network
         self.learning: Learning = getattr(recipe, name)
         self.first_round = self._round = saved.rounds_done if saved else 0
         self.figures: dict[str, float] = {}  # the means of what was noted in the last round

@@ -10,12 +10,14 @@ import torch
 
 from splatpilot.calib.errors import InputError
 from splatpilot.sim.progress import Progress
+from splatpilot.sim.scene_folder import find_scenes, load_scene
 from splatpilot.training import rad
-from splatpilot.training.checkpoint import STAGES, Checkpoint, new_network
+from splatpilot.training.checkpoint import STAGES, Checkpoint, named, new_network
 from splatpilot.training.cluster import Workers
 from splatpilot.training.export import export
 from splatpilot.training.network import Network
 from splatpilot.training.recipe import Recipe
+from splatpilot.training.recorded import Recording, survey
 from splatpilot.training.stage import Stage
 
 POLICIES = {"planning": "imitation.onnx", "reinforcement": "policy.onnx"}
@@ -29,8 +31,12 @@ def train(
     progress: Callable[[str], AbstractContextManager[Progress]],
     after: Path | None = None,
     until: str = STAGES[-1],
+    again: bool = False,
 ) -> dict[str, object]:
-    """Every stage up to `until`, or only those that come `after` another run's checkpoint."""
+    """Every stage up to `until`, or only those that come `after` another run's checkpoint.
+
+    A run that is finished already is an error, unless it may be asked for `again`.
+    """
     before = Checkpoint.load(after) if after else None
     if before and not before.finished:
         raise InputError(f"{after} is not the end of its stage: resume that run first")
@@ -39,19 +45,21 @@ def train(
         raise InputError(f"nothing is left to train: {after} is already past {until}")
     saved = {name: _earlier_run(folder, name, recipe) for name in names}
     if until in POLICIES and (folder / POLICIES[until]).exists():
+        if again and saved[until]:
+            return {}
         raise InputError(f"{folder / POLICIES[until]} exists already; to train again, choose another folder")
     _keep_freed_memory()
-    _starting_network(recipe, before)  # a bad one fails before anything is written
+    recordings = _check_inputs(recipe, before, progress)
     folder.mkdir(parents=True, exist_ok=True)
 
-    result: dict[str, object] = {"device": workers.device}
+    result: dict[str, object] = {"device": workers.device, "rendered_on": workers.draw_on}
     with workers:
         for name in names:
             began, resumed, path = time.monotonic(), saved[name], folder / f"{name}.pt"
             network = resumed.network() if resumed else _starting_network(recipe, before)
             network.to(workers.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             with progress(f"Stage {STAGES.index(name) + 1}, {name}") as advance:
-                stage = Stage(name, recipe, network, resumed, folder, advance)
+                stage = Stage(name, recipe, recordings, network, resumed, folder, advance)
                 getattr(rad, name)(stage, workers)
             before = Checkpoint.load(path)
             if name in POLICIES and not (folder / POLICIES[name]).exists():
@@ -65,6 +73,20 @@ def usable(device: str) -> str:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("cannot use cuda: torch finds no GPU")
     return ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
+
+
+def _check_inputs(
+    recipe: Recipe, before: Checkpoint | None, progress: Callable[[str], AbstractContextManager[Progress]]
+) -> list[Recording]:
+    """All that the recipe names, so that a mistake shows before hours of work. Returns the recordings."""
+    _starting_network(recipe, before)
+    for name in recipe.reinforcement.extra_rewards:
+        if not callable(named(name)):
+            raise InputError(f"the extra reward {name} must be a function")
+    for folder in recipe.scenes.folders:
+        load_scene(find_scenes(Path(folder))[0])
+    with progress("Reading the recordings") as advance:
+        return survey([Path(source) for source in recipe.imitation.sources], advance)
 
 
 def _starting_network(recipe: Recipe, before: Checkpoint | None) -> Network:

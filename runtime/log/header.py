@@ -28,6 +28,7 @@ class Setup(Record, frozen=True):
     may_steer: bool = False
     mount_calibrated: bool = False
     lane_change: bool = False
+    collision_sound: bool = False
     alpha: float = 1.0
 
     @classmethod

@@ -61,6 +61,7 @@ class Trace:
     lateral_acceleration: Floats
     side: int = 0  # of the event: 1 if it is ahead or to the left, and -1 if behind or to the right
     survived: float = 1.0  # the share of the clip's time
+    family: str = ""
 
 
 class Episode:
@@ -123,7 +124,8 @@ class Episode:
         humans = float(self.scene.path.distance_at(self.clip.start + self.clip.seconds)) - self._first_s
         progress = min((self.s - self._first_s) / humans, 1.0) if humans > 0 else 1.0
         offset, speed, sideways = np.array(self._samples).T
-        return Trace(self.event, progress, offset, speed, sideways, self.side, min(self.now / self.clip.seconds, 1.0))
+        survived = min(self.now / self.clip.seconds, 1.0)
+        return Trace(self.event, progress, offset, speed, sideways, self.side, survived, self.scene.family)
 
     def _look_around(self) -> None:
         path, car = self.scene.path, self.car

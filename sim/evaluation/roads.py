@@ -16,12 +16,21 @@ from splatpilot.sim.evaluation.clip import Clip, Trace, drive_clip
 from splatpilot.sim.evaluation.metrics import summarise
 from splatpilot.sim.roads import KINDS, generate_road
 from splatpilot.sim.scene import Scene
-from splatpilot.sim.workers import worker_pool
+from splatpilot.sim.workers import in_parallel
 
 MAX_START_OFFSET = 0.3  # m
 MAX_PULL = 0.25  # m/s^2
 
-_policy = cache(Policy)  # one for each worker
+
+@cache
+def policy_in_worker(kind: type[Policy], model: Path | None, provider: str) -> Policy:
+    return kind(model, provider)
+
+
+def require_rate(rate: int) -> None:
+    rates = [rate for rate in range(10, 31) if TICK_HZ % rate == 0]
+    if rate not in rates:
+        raise InputError(f"the picture rate must be one of {', '.join(map(str, rates))} Hz, not {rate}")
 
 
 @dataclass(frozen=True)
@@ -33,11 +42,10 @@ class RoadsSuite:
     alpha: float = 1.0
     model: Path | None = None
     provider: str = "auto"
+    open_policy: type[Policy] = Policy
 
     def __post_init__(self) -> None:
-        rates = [rate for rate in range(10, 31) if TICK_HZ % rate == 0]
-        if self.rate not in rates:
-            raise InputError(f"the picture rate must be one of {', '.join(map(str, rates))} Hz, not {self.rate}")
+        require_rate(self.rate)
 
     @property
     def seeds(self) -> range:
@@ -48,19 +56,14 @@ class RoadsSuite:
 
     def drive_part(self, seed: int, scene: Scene, start: float = 0.0, change: str | None = None) -> Trace:
         """Drive any scene from `start` seconds into it, with the camera, offset and pull that go with `seed`."""
-        rng, policy = np.random.default_rng([seed, 2]), _policy(self.model, self.provider)
+        rng, policy = np.random.default_rng([seed, 2]), policy_in_worker(self.open_policy, self.model, self.provider)
         camera = cropped(draw_camera(rng), policy.description.view)
         pilot = Pilot(camera, policy, alpha=self.alpha, delay=DEAD_TIME + LAG)
         offset, pull = (rng.uniform(-1, 1, 2) * (MAX_START_OFFSET, MAX_PULL)).tolist()
         return drive_clip(scene, camera, pilot, Clip(self.seconds, self.rate, start, offset, pull, change))
 
     def drive_all(self, advance: Callable[[float, float], None]) -> list[Trace]:
-        traces = []
-        with worker_pool() as pool:
-            for trace in pool.map(self.drive, self.seeds):
-                traces.append(trace)
-                advance(len(traces), self.clips)
-        return traces
+        return in_parallel(self.drive, self.seeds, advance)
 
     def evaluate(self, advance: Callable[[float, float], None]) -> dict[str, object]:
         provider = Policy(self.model, self.provider).provider  # a bad model fails before any worker starts

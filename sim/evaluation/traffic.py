@@ -1,8 +1,8 @@
 """The traffic suite: RAD's benchmark, on generated scenes that no policy trains on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,11 @@ from splatpilot.runtime.pilot import Pilot
 from splatpilot.runtime.policy import Policy
 from splatpilot.sim.cameras import straight_into
 from splatpilot.sim.evaluation.bicycle import DEAD_TIME, LAG
-from splatpilot.sim.evaluation.clip import Clip, Episode, Pedals, Trace, Watcher, drive_clip
+from splatpilot.sim.evaluation.clip import TRACE_HZ, Clip, Episode, Pedals, Trace, Watcher, drive_clip
+from splatpilot.sim.evaluation.roads import policy_in_worker, require_rate
 from splatpilot.sim.path import HumanPath
 from splatpilot.sim.scene import Scene
+from splatpilot.sim.scene_folder import load_scene
 from splatpilot.sim.traffic import CLIP_S, FAMILIES, generate_traffic
 from splatpilot.sim.view import VIEW
 
@@ -28,8 +30,6 @@ YARDSTICKS: dict[str, Callable[[HumanPath, float, float], float]] = {
     "constant speed": lambda path, start, now: float(path.speed_at(start)) * now,
     "standing still": lambda path, start, now: 0.0,
 }
-
-_policy = cache(Policy)  # one for each worker
 
 
 def family_of(seed: int) -> str:
@@ -48,27 +48,46 @@ def traffic_clip(scene: Scene, view: Camera, rng: np.random.Generator, rate: int
 
 @dataclass(frozen=True)
 class TrafficSuite:
+    """With `scenes`, the clips take those saved scenes in turn."""
+
     clips: int = 400
     first_seed: int = 0
     rate: int = 20
     alpha: float = 1.0
     model: Path | None = None
     provider: str = "auto"
+    scenes: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_rate(self.rate)
 
     @property
     def seeds(self) -> range:
         return range(self.first_seed, self.first_seed + self.clips)
 
-    def drive(self, seed: int, watcher: Watcher | None = None) -> Trace:
-        scene, policy = traffic_scene(seed), _policy(self.model, self.provider)
+    def scene(self, seed: int) -> Scene:
+        return load_scene(self.scenes[seed % len(self.scenes)]) if self.scenes else traffic_scene(seed)
+
+    def policy(self) -> Policy:
+        policy = policy_in_worker(Policy, self.model, self.provider)
         if not policy.description.past_s:
             raise InputError(f"{policy.path} only steers, and the traffic suite needs a policy that works the pedals")
-        camera, clip = traffic_clip(scene, policy.description.view, np.random.default_rng([seed, 3]), self.rate)
+        return policy
+
+    def drive(self, seed: int, watcher: Watcher | None = None) -> Trace:
+        scene, policy = self.scene(seed), self.policy()
+        camera, clip = self._clip(scene, policy.description.view, seed)
         return drive_clip(scene, camera, Pilot(camera, policy, alpha=self.alpha, delay=DEAD_TIME + LAG), clip, watcher)
 
-    def drive_yardstick(self, seed: int, name: str) -> Trace:
-        scene = traffic_scene(seed)
-        episode = Episode(scene, *traffic_clip(scene, VIEW, np.random.default_rng([seed, 3]), self.rate))
-        while not episode.over:
-            episode.advance_on_rails(lambda now: YARDSTICKS[name](scene.path, episode.clip.start, now))
-        return episode.trace()
+    def drive_yardsticks(self, seed: int) -> dict[str, Trace]:
+        scene, traces = self.scene(seed), {}
+        camera, clip = self._clip(scene, VIEW, seed)
+        for name, distance in YARDSTICKS.items():
+            episode = Episode(scene, camera, replace(clip, rate=TRACE_HZ))
+            while not episode.over:
+                episode.advance_on_rails(partial(distance, scene.path, clip.start))
+            traces[name] = episode.trace()
+        return traces
+
+    def _clip(self, scene: Scene, view: Camera, seed: int) -> tuple[Camera, Clip]:
+        return traffic_clip(scene, view, np.random.default_rng([seed, 3]), self.rate)

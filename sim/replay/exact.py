@@ -109,7 +109,7 @@ class ExactReplay:
                 continue
             tally.frames += topic == "plan"
             if message is None:
-                if moment > MEMORY_S + SLACK_S:  # a route may begin between two memories
+                if moment > MEMORY_S + SLACK_S + self._past_s:  # a route may begin between two memories
                     tally.gap = tally.gap or f"at {moment:.2f} s it lacks {repeater.gap or 'the state of its nodes'}"
             elif topic in outputs:
                 tally.checked += 1
@@ -151,11 +151,16 @@ class ExactReplay:
             "truncated": tally.truncated,
         }
 
+    @property
+    def _past_s(self) -> float:
+        return self.policy.description.past_s if self.policy else 0.0
+
     def _lead_in(self, start: float) -> float:
-        """From where to read, so as to meet each process's last memory before `start`."""
+        """From where to read, so as to meet each process's last memory before `start`, and the views before that."""
         earliest = start - MEMORY_S - SLACK_S
         last = {message.topic: message.time for message in self.route.messages(earliest, start, MEMORIES)}
-        return min(last.values()) - self.route.origin - SLACK_S if len(last) == len(MEMORIES) else earliest
+        memory = min(last.values()) - self.route.origin if len(last) == len(MEMORIES) else earliest
+        return memory - SLACK_S - self._past_s
 
     def _prepare_policy(self, recorded: Message) -> None:
         if self.policy is None:

@@ -59,6 +59,7 @@ class Tuning:
     may_steer: bool | None = None
     mount_calibrated: bool | None = None
     lane_change: bool | None = None
+    collision_sound: bool | None = None
     pitch_deg: Angle | None = None
     yaw_deg: Angle | None = None
     roll_deg: Angle | None = None

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from splatpilot.calib.errors import InputError
-from splatpilot.cli import car, doctor, drive, evaluate, log, replay, train
+from splatpilot.cli import car, doctor, drive, evaluate, log, replay, scene, train
 
 app = typer.Typer(
     help="Lane assist, trained in Gaussian splat scenes.",
@@ -19,6 +19,8 @@ app.command()(replay.replay)
 app.command("eval")(evaluate.evaluate)
 app.command()(train.train)
 app.command()(train.export)
+app.command()(train.ablate)
+app.add_typer(scene.app, name="scene")
 app.add_typer(log.app, name="log")
 app.add_typer(car.app, name="car")
 app.command()(doctor.doctor)

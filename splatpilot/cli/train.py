@@ -52,6 +52,29 @@ def train(
     report(train(settings, out, helpers, progress_bar, after, until.value), as_json)
 
 
+def ablate(
+    run: Annotated[Path, typer.Argument(help="The folder of a run that has finished stage 2. Every arm starts there.")],
+    out: Annotated[Path, typer.Option(help="The folder for the arms and their table. Work in it is resumed.")],
+    recipe: Annotated[Path | None, typer.Option(help="The arms' budget. [default: the bundled policy's]")] = None,
+    arm: Annotated[list[str] | None, typer.Option(help="Only this one; may be repeated. [default: all]")] = None,
+    seeds: Annotated[int, typer.Option(min=1, max=100, help="Training runs of each arm.")] = 1,
+    clips: Annotated[int, typer.Option(min=1, max=100_000, help="Of the traffic suite, for each.")] = 400,
+    roads: Annotated[int, typer.Option(min=5, max=100_000, help="Of the roads suite, for each baseline.")] = 25,
+    device: DeviceOption = Device.auto,
+    cluster: ClusterOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train and benchmark the paper's ablations, and the baselines."""
+    require_extra()
+    from splatpilot.training.ablations import Study
+    from splatpilot.training.cluster import Workers
+    from splatpilot.training.recipe import Recipe
+    from splatpilot.training.train import usable
+
+    study = Study(run, out, Recipe.load(recipe), Workers(None, cluster, usable(device.value)), seeds, clips, roads)
+    report(study.carry_out(arm or [], progress_bar), as_json)
+
+
 def export(
     checkpoint: Annotated[Path, typer.Argument(help="A checkpoint of stage 2 or 3, finished or not.")],
     out: Annotated[Path, typer.Argument(help="The ONNX file to write.")],
