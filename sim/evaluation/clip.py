@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
 from splatpilot.calib.arrays import Floats, Pixels
 from splatpilot.calib.camera import Camera
+from splatpilot.hardware.car import CarState
+from splatpilot.runtime.cautions import CollisionWarning
 from splatpilot.runtime.lane_change import SIDES
 from splatpilot.runtime.pilot import Pilot
 from splatpilot.runtime.plan import Plan
@@ -62,6 +64,7 @@ class Trace:
     side: int = 0  # of the event: 1 if it is ahead or to the left, and -1 if behind or to the right
     survived: float = 1.0  # the share of the clip's time
     family: str = ""
+    warnings: tuple[float, ...] = ()  # the times at which a car would have begun to warn of a collision
 
 
 class Episode:
@@ -153,17 +156,31 @@ class Episode:
         return None, 0
 
 
+class Warnings:
+    """The runtime's collision warning, for a driver who never brakes."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+        self._warning, self._shown = CollisionWarning(), False
+
+    def step(self, speed: float, plan: Plan, now: float) -> None:
+        shown = bool(self._warning.step(CarState(speed), plan, now).what)
+        self.times += [now] * (shown and not self._shown)
+        self._shown = shown
+
+
 Watcher = Callable[[Episode, Plan], None]  # sees each plan before it is driven
 
 
 def drive_clip(scene: Scene, camera: Camera, pilot: Pilot, clip: Clip, watcher: Watcher | None = None) -> Trace:
-    episode = Episode(scene, camera, clip)
+    episode, warnings = Episode(scene, camera, clip), Warnings()
     if clip.pedals is not Pedals.HUMAN:
         for time, picture in zip(*episode.lead_in(pilot.policy.description.past_s), strict=True):
             pilot.album.past(pilot.warp(picture), time)
     while not episode.over:
         plan = pilot.step(episode.picture(), episode.speed, episode.now, episode.command)
+        warnings.step(episode.speed, plan, episode.now)
         if watcher:
             watcher(episode, plan)
         episode.advance(plan.curvature, plan.acceleration)
-    return episode.trace()
+    return replace(episode.trace(), warnings=tuple(warnings.times))

@@ -74,6 +74,7 @@ class RoadsSuite:
             **summarise(list(traces.values())),
             "ADD_by_kind": {kind: summarise(some)["ADD"] for kind, some in by_kind.items() if some},
             "failed_seeds": [seed for seed, trace in traces.items() if trace.event],
+            "collision_warnings": sum(len(trace.warnings) for trace in traces.values()),
             "provider": provider,
         }
 

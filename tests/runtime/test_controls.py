@@ -277,3 +277,15 @@ def test_a_car_that_gives_less_than_it_should_is_warned_of():
 def test_shadow_mode_neither_engages_nor_nags():
     command = Controls(may_steer=False).run(1)
     assert (command.assist, command.authority, command.alert) == (Assist.off, 0, problems.SHADOW.tell(Level.notice))
+
+
+@pytest.mark.parametrize(("sounds", "level"), [(False, Level.notice), (True, Level.warning)])
+def test_a_policy_that_would_brake_hard_warns_and_sounds_only_if_asked(sounds, level):
+    controls, urgent = engaged(collision_sound=sounds), replace(STRAIGHT, acceleration=-5.0)
+    assert controls.run(0.1, plan=urgent).alert == controls.run(0.5).alert == Alert()  # one bad picture or two
+    assert controls.run(2, plan=replace(STRAIGHT, acceleration=-1.5)).alert == Alert()
+    command = controls.run(0.4, plan=urgent)
+    assert (command.alert, command.assist) == (cautions.COLLISION._replace(level=level), Assist.engaged)
+    assert Controls().run(0.5, plan=urgent, cruise_on=False).alert.what == cautions.COLLISION.what
+    for quiet in ({"braking": True}, {"speed": 5.2}):
+        assert Controls().run(0.5, plan=urgent, cruise_on=False, **quiet).alert.what != cautions.COLLISION.what

@@ -22,7 +22,7 @@ from splatpilot.hardware.virtual import VirtualEar, VirtualSensor
 from splatpilot.runtime.ipc import Subscriber
 from splatpilot.runtime.messages import SEQS_PER_LIFE, Assist
 from splatpilot.runtime.namespace import Namespace
-from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
+from splatpilot.runtime.policy import DESCRIPTION_KEY, STEERS_ONLY, VERSION_KEY, Description
 from splatpilot.runtime.realtime import PROCESSES
 from splatpilot.runtime.settings import Log
 from splatpilot.runtime.supervisor import supervise
@@ -58,7 +58,7 @@ def model(tmp_path_factory):
     view = replace(Camera.from_fov(32, 16, 0.7), pitch=0.1)
     description = Description(view=view, path_step_m=10, commands=("follow",), trained_by="nothing")
     onnx.helper.set_model_props(
-        network, {VERSION_KEY: str(FORMAT_VERSION), DESCRIPTION_KEY: description.model_dump_json()}
+        network, {VERSION_KEY: str(STEERS_ONLY), DESCRIPTION_KEY: description.model_dump_json()}
     )
     path = tmp_path_factory.mktemp("model") / "tiny.onnx"
     onnx.save(network, path)

@@ -8,9 +8,13 @@ from splatpilot import Camera, Pilot, Splats, generate_road
 from splatpilot.runtime.lane_change import SIDES
 from splatpilot.sim.actors import Actors
 from splatpilot.sim.evaluation.clip import Event, Trace
-from splatpilot.sim.evaluation.collisions import Collisions
-from splatpilot.sim.evaluation.metrics import summarise
+from splatpilot.sim.evaluation.collisions import Collisions, Contact
+from splatpilot.sim.evaluation.lane_lines import LaneLinePolicy
+from splatpilot.sim.evaluation.metrics import intervals, ratio, summarise
 from splatpilot.sim.evaluation.roads import RoadsSuite
+from splatpilot.sim.scene import Part
+
+CAMERA = Camera.from_fov(640, 360, 1.2)
 
 
 def test_metrics_against_values_worked_out_by_hand():
@@ -21,7 +25,38 @@ def test_metrics_against_values_worked_out_by_hand():
     assert summarise([clean, *failed]) == pytest.approx(
         {"CR": 0.5, "DCR": 0, "SCR": 0.5, "DR": 0.25, "PDR": 0.25, "HDR": 0}
         | {"ADD": 0.4, "long_jerk": 0.75, "lat_jerk": 0.5, "progress": 0.4, "worst_offset_m": 0.5}
+        | {
+            "CR+DR": 0.75,
+            "hit_from_behind": 0,
+            "survived": 1,
+            "yaw_jerk": np.abs(np.diff(2 * time / clean.speed, 2)).mean() * 25,
+        }
     )
+
+
+def test_intervals_against_published_and_plain_values():
+    found = intervals({"CR": np.arange(263) < 81, "DR": np.zeros(20), "ADD": np.arange(400) % 2})
+    assert found["CR"] == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe's 1998 examples of Wilson's interval
+    assert found["DR"] == pytest.approx((0, 0.1611), abs=1e-4)
+    assert found["ADD"] == pytest.approx((0.451, 0.549), abs=0.005)
+
+
+def test_the_ratio_keeps_clips_paired():
+    ours = (np.arange(400) < 40)[None]
+    assert ratio(ours, ours) == {"times": 1, "low": 1, "high": 1}
+    found = ratio((np.arange(400) < 200)[None], ours)
+    assert (found["times"], found["low"], found["high"]) == pytest.approx((5, 3.9, 6.9), abs=0.3)
+    assert ratio(ours, 0 * ours) == {"times": None, "low": None, "high": None}
+
+
+def test_lane_lines_correct_on_paint_and_find_nothing_on_dirt():
+    policy, found = LaneLinePolicy(), {}
+    for kind, seed in (("highway", 1), ("dirt", 1)):
+        scene, pilot = generate_road(kind, seed, 5), Pilot(CAMERA, policy)
+        pictures = scene.render(CAMERA, scene.path.pose(20.0, [0.5, -0.5]), [1.0, 1.0])
+        found[kind] = [pilot.step(picture, 15, 0, in_control=False).offset for picture in pictures]
+    assert found["highway"] == pytest.approx([0.5, -0.5], abs=0.12)
+    assert found["dirt"] == [0, 0]
 
 
 def test_a_post_in_the_lane_is_hit_whether_it_stands_or_moves():
@@ -31,10 +66,13 @@ def test_a_post_in_the_lane_is_hit_whether_it_stands_or_moves():
     def post(at):
         return Splats.coloured([np.add(at, (0, 0, 0.8))], [[0.1] * 3], [[1, 0, 0, 0]], [1], [[1, 1, 1]])
 
-    arriving = Actors([post((0, 0, 0))], np.array([0.0, 1.0]), np.array([[[0, 50, 0, 0, 0, 0], [*place, 0, 0, 0]]]))
-    collisions = Collisions(replace(scene, splats=post(place), actors=arriving))
-    assert [collisions.static(scene.path.pose(s)) for s in (25.0, 29.0, 34.0)] == [False, True, False]
-    assert [collisions.dynamic(scene.path.pose(30.0), time) for time in (0.0, 1.0)] == [False, True]
+    track = np.array([[[0, 50, 0, 0, 0, 0], [*place, 0, 0, 0]]])
+    arriving = Actors.of([post((0.1, 0.1, 0))], np.array([0.0, 1.0]), track)
+    collisions = Collisions(replace(scene, parts=[Part(post(place))], actors=arriving))
+    left, right, ahead, behind = (Contact(moving, side) for moving in (False, True) for side in (1, -1))
+    poses = scene.path.pose([27.5, 29.0, 32.0, 33.0, 30.0], [0, -0.5, 0.5, 0, 1.1])
+    assert [collisions.touching(pose, 0.0) for pose in poses] == [None, left, right, None, None]
+    assert [collisions.touching(pose, 1.0) for pose in poses] == [None, ahead, behind, None, None]
 
 
 def test_the_correction_holds_the_lane_and_steer_alone_does_not(splatpilot):
@@ -63,7 +101,7 @@ def test_a_lane_change_ends_in_the_middle_of_the_next_lane(command):
 
 
 def test_a_lane_change_towards_the_verge_is_refused():
-    scene, camera = generate_road("dirt", 1, 5), Camera.from_fov(640, 360, 1.2)
+    scene, camera = generate_road("dirt", 1, 5), CAMERA
     (picture,) = scene.render(camera, [scene.path.pose(10.0)], [1.0])
     asked, unasked = Pilot(camera), Pilot(camera)
     for t in np.arange(0, 1.15, 0.1):
@@ -71,7 +109,7 @@ def test_a_lane_change_towards_the_verge_is_refused():
     assert (refused.change, refused.curvature) == ("no lane", plain.curvature)
 
 
-@pytest.mark.parametrize(("option", "value"), [("--model", "nowhere.onnx"), ("--rate-hz", "25")])
+@pytest.mark.parametrize(("option", "value"), [("--model", "nowhere.onnx"), ("--rate-hz", "25"), ("--out", "out")])
 def test_bad_options_get_one_line(splatpilot, option, value):
     result = splatpilot("eval", option, value)
     assert result.returncode == 1

@@ -45,7 +45,7 @@ class Answers(Policy):
         self._given, self._stand_in = [], rig.stand_in
         self.recording = True
 
-    def __call__(self, views, speeds):
+    def __call__(self, views, speeds, *others):
         if self.recording:
             views[0, 0, 0, 0] = len(self._given)
             self._given.append(self._stand_in(views, speeds))

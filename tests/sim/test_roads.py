@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,10 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from splatpilot import Camera, InputError, generate_road
+from splatpilot.calib.warp import MovedWarp, Warp
+from splatpilot.sim.cameras import straight_into
 from splatpilot.sim.car.vehicle import Truth
+from splatpilot.sim.dashcam import Look
 from splatpilot.sim.drive_world import Roadshow, photograph
 from splatpilot.sim.evaluation.collisions import Collisions
 from splatpilot.sim.roads import KINDS, Road
+from splatpilot.sim.scene import Part
+from splatpilot.sim.view import VIEW
 
 CAMERA = Camera.from_fov(320, 180, math.radians(70))
 kinds, seeds = st.sampled_from(list(KINDS)), st.integers(0, 2**32 - 1)
@@ -43,8 +49,7 @@ def test_the_human_drives_hard_bends_both_ways_smoothly_and_touches_nothing(kind
 
     collisions = Collisions(scene)
     for pose, time in zip(scene.path.pose(s), times, strict=True):
-        assert not collisions.static(pose)
-        assert not collisions.dynamic(pose, time)
+        assert collisions.touching(pose, time) is None
 
 
 @given(kinds, seeds, st.floats(0, 60), st.floats(-1.5, 1.5))
@@ -88,6 +93,13 @@ def test_a_long_road_shows_no_seam_and_holds_only_what_is_near():
     assert len(before.splats) < 2 * len(generate_road("town", 0, 60).splats)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_levels_of_detail_look_like_the_whole_scene(kind):
+    scene = generate_road(kind, 1, 5)
+    whole = first_picture(replace(scene, parts=[Part(scene.splats)]))
+    assert 0 < np.abs(first_picture(scene).astype(int) - whole).mean() < 1.5
+
+
 def test_headlights_light_the_road_and_not_the_sky():
     scene = next(scene for seed in range(50) if (scene := generate_road("dirt", seed, 2)).weather.night)
     picture = first_picture(scene)
@@ -101,3 +113,20 @@ def test_headlights_light_the_road_and_not_the_sky():
 def test_bad_arguments_are_refused(wrong, cause):
     with pytest.raises(InputError, match=cause):
         generate_road(**{"kind": "town", "seed": 0} | wrong)
+
+
+def test_a_squeezed_view_is_drawn_as_it_is_warped():
+    columns = np.linspace(0, VIEW.width, 9)
+    assert VIEW.column_of(VIEW.slope_at(columns)) == pytest.approx(columns)
+    assert np.degrees(2 * np.arctan(VIEW.slope_at(columns)[-1])) == pytest.approx(100, abs=1)
+
+    scene, dashcam = generate_road("town", 1, 5), Camera(600, 180, 240, 240, 300, 50, height_m=1.6)
+    scene = replace(scene, look=Look())
+    drawn, photographed = (
+        scene.render(camera, [scene.path.pose(20.0)], [1.0])[0] for camera in (straight_into(VIEW, 1.6), dashcam)
+    )
+    warped = Warp(dashcam, VIEW)(photographed)
+    for part in np.split(np.arange(VIEW.width), 4):
+        misfits = [np.abs(np.roll(drawn, shift, axis=1).astype(int) - warped)[:, part].mean() for shift in (-1, 0, 1)]
+        assert np.argmin(misfits) == 1
+    assert np.abs(MovedWarp(dashcam, VIEW)(photographed).astype(int) - warped).mean() < 0.5

@@ -1,126 +1,179 @@
+"""Whole runs, on Ray. They use the example of a researcher's own network, reward and scenes."""
+
+import ipaddress
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import nullcontext, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from splatpilot import InputError
+from splatpilot import InputError, generate_traffic
 from splatpilot.runtime.policy import Policy
+from splatpilot.sim.progress import quietly
+from splatpilot.sim.roads.chance import Chance
+from splatpilot.sim.scene_folder import save_scene
 from splatpilot.training.checkpoint import Checkpoint
-from splatpilot.training.examples import road_examples
-from splatpilot.training.imitation import Batch, errors, imitation_loss
-from splatpilot.training.network import Network
-from splatpilot.training.optimiser import make_optimisers
+from splatpilot.training.cluster import Workers
+from splatpilot.training.demonstrations import demonstration
+from splatpilot.training.export import Driver, export
 from splatpilot.training.recipe import Recipe
 from splatpilot.training.train import train
 
-TINY = "rounds = 2\nexit_rounds = 1\nroads = 4\npictures = 8\npasses = 2\nbatch = 16\n"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "research"
+TWO_NODES = Path(__file__).parents[1] / "fakes" / "two_nodes.py"
+
+
+def no_bar(title):
+    return nullcontext(quietly)
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    (folder / "tiny.toml").write_text(TINY)
-    train(Recipe.load(folder / "tiny.toml"), folder, "cpu", lambda done, total: None)
-    return folder
+def study(tmp_path_factory):
+    folder = Path(shutil.copytree(EXAMPLE, tmp_path_factory.mktemp("own") / "research"))
+    save_scene(generate_traffic("cut_in", 0), folder / "scenes" / "first")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep if "PYTHONPATH" in os.environ else None)
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.syspath_prepend(folder)
+        yield folder
 
 
-def test_the_network_learns_to_read_the_offset_on_one_road():
-    torch.manual_seed(0)
-    examples, network = Batch.of(road_examples(3, 256), "cpu"), Network()
-    examples = examples._replace(picture=examples.picture.float())
-    optimisers = make_optimisers(network, 0.003, 0.0)
-    for _ in range(70):
-        batch = examples.select(torch.randint(200, (24,)))
-        network.zero_grad()
-        imitation_loss(network(batch.picture, batch.speed), batch).backward()
-        for optimiser in optimisers:
-            optimiser.step()
-    unseen = examples.select(slice(200, None))
-    error = errors(network.eval()(unseen.picture, unseen.speed), unseen)["offset_m"]
-    assert error.abs().mean() < 0.5 * unseen.offset[:, 0].abs().nanmean()
+def start(study, out, *options):
+    command = [sys.executable, "-m", "splatpilot", "train", study / "recipe.toml", "--out", out, "--json", *options]
+    return psutil.Popen([*command, "--device", "cpu"], stdout=subprocess.PIPE, text=True)
 
 
-def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_weights(finished, splatpilot, tmp_path):
-    arguments = ["train", finished / "tiny.toml", "--out", tmp_path / "run", "--device", "cpu", "--json"]
-    run = psutil.Popen([sys.executable, "-m", "splatpilot", *arguments], stderr=subprocess.DEVNULL)
-    while not (tmp_path / "run/checkpoint.pt").exists():
-        assert run.poll() is None
-        time.sleep(0.01)
-    workers = run.children()
-    run.kill()
-    assert workers
-    _, alive = psutil.wait_procs(workers, timeout=10)
-    assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
+def addresses(process):
+    for each in process.children(recursive=True):
+        with suppress(psutil.Error):
+            yield from (end.ip for link in each.net_connections() for end in (link.laddr, link.raddr) if end)
 
-    assert json.loads(splatpilot(*arguments).stdout)["resumed_at_round"] in (1, 2)
-    whole, resumed = (Checkpoint.load(folder / "checkpoint.pt").network for folder in (finished, tmp_path / "run"))
-    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+
+@pytest.fixture(scope="module")
+def finished(study):
+    """The run's folder, what it printed, and every address that its workers listened on or talked to."""
+    run, seen = start(study, study / "run", "--workers", "1"), set()
+    while run.poll() is None:
+        with suppress(psutil.Error):
+            seen.update(addresses(run))
+        time.sleep(0.5)
+    assert run.returncode == 0
+    return study / "run", json.loads(run.communicate()[0]), seen
+
+
+def test_each_stage_updates_its_own_parts_and_draws_curves(finished):
+    folder, result, _ = finished
+    first, second, third = (
+        Checkpoint.load(folder / f"{name}.pt").weights for name in ("perception", "planning", "reinforcement")
+    )
+
+    def changed(before, after):
+        return {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+
+    assert changed(first, second) == {"encoder", "planner", "correction"}
+    assert changed(second, third) == {"planner", "correction"}
+    assert result["reinforcement"]["RL/clipped"] < 0.5
+    curves = EventAccumulator(str(folder / "curves" / "perception")).Reload().Scalars("perception/loss")
+    assert [point.step for point in curves] == [1, 2]
+    assert curves[-1].value == pytest.approx(result["perception"]["loss"])
+
+
+def test_ray_stays_on_loopback(finished):
+    seen = [ipaddress.ip_address(address) for address in finished[2]]
+    assert seen
+    assert all((getattr(address, "ipv4_mapped", None) or address).is_loopback for address in seen)
 
 
 def test_the_exported_file_gives_the_networks_answers(finished):
-    network, examples = Network().eval(), road_examples(5, 3)
-    network.load_state_dict(Checkpoint.load(finished / "checkpoint.pt").network)
-    picture, speed = torch.from_numpy(examples.picture).float(), torch.from_numpy(examples.speed)
+    film = demonstration(generate_traffic("left_turn", 1), Chance(0))
+    inputs = film.picture, film.past, film.speed.astype(np.float32), film.command
     with torch.no_grad():
-        seen, mirrored = network(picture, speed), network(picture.flip(2), speed)
-    estimate = Policy(finished / "policy.onnx")(examples.picture, examples.speed)
-    displacement = (seen.displacement - mirrored.displacement).numpy() / 2
-    assert np.abs(estimate.offset).max() > 1e-4
-    assert estimate.offset == pytest.approx((seen.offset - mirrored.offset[:, [0, 2, 1]]).numpy() / 2, abs=1e-5)
-    assert estimate.steer == pytest.approx(2 * displacement / (displacement**2 + (examples.speed / 2) ** 2), abs=1e-7)
+        wanted = Driver(Checkpoint.load(finished[0] / "reinforcement.pt").network()).eval()(*map(torch.tensor, inputs))
+    policy = Policy(finished[0] / "policy.onnx", "cpu")
+    for ours, theirs in zip(policy(film.picture, film.speed, film.past, film.command), wanted, strict=True):
+        assert np.abs(ours).max() > 1e-6
+        assert ours == pytest.approx(theirs.numpy(), abs=1e-4)
+    assert str(finished[0].parent) not in policy.description.trained_by
 
 
-def test_nothing_is_overwritten(finished, splatpilot, tmp_path):
+def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_weights_on_two_nodes_that_lose_one(
+    study, finished, tmp_path
+):
+    run = start(study, tmp_path, "--until", "perception", "--workers", "1")
+    while not (tmp_path / "perception.pt").exists():
+        assert run.poll() is None
+        time.sleep(0.005)
+    family = run.children(recursive=True)
+    run.kill()
+    run.communicate()
+    assert Checkpoint.load(tmp_path / "perception.pt").rounds_done == 1
+
+    command = [sys.executable, TWO_NODES, study / "recipe.toml", tmp_path]
+    said = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=200).stdout.splitlines()[-1])
+    assert said == {"nodes": 2, "killed": 1, "resumed_at_round": 1}
+    whole, resumed = (Checkpoint.load(folder / "perception.pt").weights for folder in (finished[0], tmp_path))
+    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+    assert [each for each in psutil.wait_procs(family, 10)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_eval_reports_on_two_policies_with_films(finished, study, splatpilot, tmp_path, page):
+    models = ("--model", finished[0] / "policy.onnx", "--against", finished[0] / "imitation.onnx")
+    options = ("--suite", "traffic", "--scenes", study / "scenes", "--rate-hz", 10, "--out", "report", "--json")
+    result = json.loads(splatpilot("eval", *models, *options).stdout)
+    assert (result["clips"], list(result["families"]), result["failed_seeds"]) == (1, ["cut_in"], [0])
+    assert [result["yardsticks"][name]["CR"] for name in ("human", "constant speed", "standing still")] == [0, 1, 0]
+    assert result["CR"] + result["DR"] == result["against"]["CR+DR"] == result["times_fewer"]["CR+DR"]["times"] == 1
+
+    page.goto((tmp_path / result["report"]).as_uri())
+    assert page.locator("table").first.locator("tr > th:first-child").all_inner_texts()[1:3] == ["policy", "imitation"]
+    page.wait_for_function("[...document.querySelectorAll('video')].every(video => video.videoWidth == 1120)")
+    assert page.locator("video").count() == 2
+
+
+def test_nothing_is_overwritten(finished, study, tmp_path):
+    folder, recipe = finished[0], Recipe.load(study / "recipe.toml")
     with pytest.raises(InputError, match=r"policy\.onnx exists already"):
-        train(Recipe.load(finished / "tiny.toml"), finished, "cpu", print)
-    assert "exists already" in splatpilot("export", finished / "checkpoint.pt", finished / "policy.onnx").stderr
-    (tmp_path / "checkpoint.pt").write_bytes((finished / "checkpoint.pt").read_bytes())
-    with pytest.raises(InputError, match="holds a run with rounds = 2"):
-        train(Recipe(), tmp_path, "cpu", print)
+        train(recipe, folder, Workers(), no_bar)
+    with pytest.raises(InputError, match="was trained with another seed"):
+        train(recipe.changed(seed=1), folder, Workers(), no_bar, until="perception")
+    with pytest.raises(InputError, match="cannot drive yet"):
+        export(folder / "perception.pt", tmp_path / "early.onnx")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"network": "nowhere:Network"}, "cannot find nowhere:Network"),
+        ({"network": "os:getcwd"}, "must be a subclass"),
+        ({"reinforcement": {"extra_rewards": ["math:pi"]}}, "must be a function"),
+        ({"scenes": {"folders": ["missing"]}}, "missing is not a folder"),
+        ({"imitation": {"sources": ["missing"]}}, "missing"),
+    ],
+)
+def test_what_a_recipe_names_is_checked_before_any_work(tmp_path, change, cause):
+    with pytest.raises((InputError, FileNotFoundError), match=cause):
+        train(Recipe.load(None).changed(**change), tmp_path / "run", Workers(), no_bar)
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize("keep", [0, 1000, -100])
 def test_a_cut_off_checkpoint_is_refused(finished, tmp_path, keep):
-    (tmp_path / "cut.pt").write_bytes((finished / "checkpoint.pt").read_bytes()[:keep])
+    (tmp_path / "cut.pt").write_bytes((finished[0] / "planning.pt").read_bytes()[:keep])
     with pytest.raises(InputError, match=r"cut\.pt is cut off"):
         Checkpoint.load(tmp_path / "cut.pt")
 
 
-@pytest.mark.parametrize("content", [{"format": 1}, {"format": 1, "network": {}}, {"format": 2}, [1]])
+@pytest.mark.parametrize("content", [{"format": 2}, {"format": 2, "recipe": {}, "weights": {}}, {"format": 3}, [1]])
 def test_someone_elses_checkpoint_is_refused(tmp_path, content):
     torch.save(content, tmp_path / "other.pt")
     with pytest.raises(InputError, match=r"other\.pt"):
         Checkpoint.load(tmp_path / "other.pt")
-
-
-@pytest.mark.parametrize("content", [b"rounds = 2\n", b"\xef\xbb\xbf# mine\r\n\r\nrounds=2\r\n", b"Rounds = 2"])
-def test_recipes_as_people_save_them(tmp_path, content):
-    (tmp_path / "recipe.toml").write_bytes(content)
-    assert Recipe.load(tmp_path / "recipe.toml") == Recipe(rounds=2)
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"runds = 2", "runds: unknown key"),
-        (b"rounds = 0", "rounds: Input should be greater"),
-        (b"rounds = true", "rounds: Input should be a valid integer"),
-        (b"rounds = 2\nROUNDS = 3", "twice"),
-        (b"learning_rate = nan", "learning_rate"),
-        (b"learning_rate = 0,003", "line 1"),
-        (b"roads = 1\npictures = 1", "one batch"),
-        ("rounds = 2".encode("utf-16"), "UTF-8"),
-        (b"a = " + b"[" * 5000, "TOML"),
-        (b"#" * 100_000, "larger than"),
-    ],
-    ids=range(10),
-)
-def test_a_bad_recipe_names_the_cause(tmp_path, content, cause):
-    (tmp_path / "recipe.toml").write_bytes(content)
-    with pytest.raises(InputError, match=cause):
-        Recipe.load(tmp_path / "recipe.toml")
