@@ -95,7 +95,7 @@ class MovedWarp(Warp):
         to_target = np.linalg.inv(self.source.extrinsics[:3, ROAD_AXES] @ move @ self._to_road)
         distortion = np.array(self.source.distortion or (0.0,) * 4)
         even = cv2.initUndistortRectifyMap(self._lens, distortion, to_target, np.eye(3), self._size, cv2.CV_32FC1)
-        x, y = (cv2.remap(axis, self._in_even, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE) for axis in even)  # type: ignore[call-overload]
+        x, y = (cv2.remap(axis, self._in_even, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE) for axis in even)
         return x, y
 
 

@@ -87,7 +87,7 @@ class DrivingEnv(VectorEnv[Observations, Floats, NDArray[Any]]):
         info = {"penalties": penalties, "side": np.array([episode.side for episode in self.episodes])}
         return self._observations(), penalties.sum(axis=1), terminated, over & ~terminated, info
 
-    def render(self) -> tuple[Pixels, ...]:  # type: ignore[override]
+    def render(self) -> tuple[Pixels, ...]:
         return tuple(film[-1] for film in self._films)
 
     def _begin(self) -> tuple[Episode, deque[Pixels]]:

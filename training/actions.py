@@ -14,7 +14,7 @@ AROUND_MODE = 8  # bins each way that the decoded action is a mean of
 TO_ACCELERATION = 2 / HORIZON**2  # m/s^2 for each metre of displacement
 
 
-class Grid(Section):
+class Grid(Section, frozen=True):
     low: float  # m
     high: float
     bins: int = Field(ge=3, le=1001)

@@ -34,8 +34,11 @@ def private_ray(loopback: bool = True) -> Iterator[Path]:
     """The environment to import and start Ray in. Yields a folder for its files."""
     with tempfile.TemporaryDirectory(prefix="splatpilot-", ignore_cleanup_errors=True) as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # stops the metadata probe
-        cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # compiled kernels outlast this home
-        with mock.patch.dict(os.environ, QUIET | (LOOPBACK if loopback else {}), HOME=home, XDG_CACHE_HOME=cache):
+        Path(home, "ray").mkdir()
+        for kept in (Path.home() / name for name in (".cache", ".ray")):  # compiled kernels, and a cluster's token
+            if kept.is_dir():
+                Path(home, kept.name).symlink_to(kept)
+        with mock.patch.dict(os.environ, QUIET | (LOOPBACK if loopback else {}), HOME=home, RAY_TMPDIR=home):
             yield Path(home)
 
 
@@ -64,7 +67,9 @@ class Workers:
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"cannot reach a Ray cluster at {self._address}") from error
             self._ray, self._stack = ray, stack.pop_all()
-        self._remote = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.draw_on != "cpu"))(_work)
+        self._remote: Any = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.draw_on != "cpu"))(
+            _work
+        )
         return self
 
     def __exit__(self, *_: object) -> None:

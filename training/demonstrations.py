@@ -1,6 +1,6 @@
 """Films of drives through traffic, a picture every PAST_S, from a car that weaves about the human's path."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def demonstration(scene: Scene, chance: Chance, weaves: bool = True) -> Examples
     offsets = np.where(command[:, None] == np.arange(len(COMMANDS)), offset[:, None], np.nan)
     lateral, bend = human_labels(path, s, speed)
     longitudinal = path.distance_at(times + HORIZON) - s - speed * HORIZON
-    labels = (speed, command, lateral, longitudinal, offsets, heading, bend)
+    labels: tuple[Any, ...] = (speed, command, lateral, longitudinal, offsets, heading, bend)
     return Examples(pictures[1:], pictures[:-1], *(label[1:] for label in labels))
 
 

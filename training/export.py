@@ -37,8 +37,8 @@ class Driver(nn.Module):
         correction: Correction = network.correction(image, commands)
 
         def mean(both: Tensor, sign: int, columns: list[int] | None = None) -> Tensor:
-            seen, in_mirror = both.unflatten(0, (2, -1))
-            return (seen + sign * (in_mirror if columns is None else in_mirror[:, columns])) / 2  # type: ignore[no-any-return]
+            seen, in_mirror = torch.unflatten(both, 0, (2, -1))
+            return torch.add(seen, in_mirror if columns is None else in_mirror[:, columns], alpha=sign) / 2
 
         return (
             steer_of(mean(network.lateral.decode(planned.lateral.logits, speeds), -1), speed),

@@ -1,5 +1,6 @@
 """The renderer for CUDA, on gsplat. It has never been run on a GPU."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -42,7 +43,7 @@ class GpuRenderer:
         self._owners, self._means, scales, quats, self._opacities, self._sh = (
             torch.tensor(field, device=device) for field in fields
         )
-        real, imaginary = functional.normalize(quats).split([1, 3], dim=1)
+        real, imaginary = functional.normalize(quats).tensor_split([1], dim=1)
         unit = torch.eye(3, device=device).expand(len(quats), 3, 3)
         twice = 2 * torch.linalg.cross(imaginary[:, None].expand_as(unit), unit)
         turned = unit + real[:, None] * twice + torch.linalg.cross(imaginary[:, None].expand_as(unit), twice)
@@ -57,7 +58,7 @@ class GpuRenderer:
         colours = GREY + CONSTANT * sh[:, 0]
         if sh.shape[1] > 1:
             rays = functional.normalize((means[:, None] @ turns)[:, 0])  # in the body's axes
-            harmonics = torch.stack(directional.py_func(*rays.T)[: sh.shape[1] - 1], dim=1)
+            harmonics = torch.stack(inspect.unwrap(directional)(*rays.T)[: sh.shape[1] - 1], dim=1)
             colours = colours + (harmonics[:, :, None] * sh[:, 1:]).sum(dim=1)
         axes = turns @ self._axes[kept]
         return InView(means, axes @ axes.mT, self._opacities[kept], colours.clamp(min=0))

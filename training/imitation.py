@@ -50,7 +50,7 @@ class Lessons(NamedTuple):
         picture, past, speed, *labels = map(torch.as_tensor, rows_of(joined([examples]), slice(None), device))
         nothing = torch.empty(len(speed), 0)
         seen = (picture, nothing) if encoder_learns else (nothing, network.encoder(picture))
-        return rows_of(cls(*seen, *network.bev(picture, past, speed), speed, *labels), slice(None))
+        return rows_of(cls._make([*seen, *network.bev(picture, past, speed), speed, *labels]), slice(None))
 
     def steering_back(self) -> "Lessons":
         """With the way back to the path as the label, for a baseline that has no correction head to find it."""

@@ -58,7 +58,7 @@ class DecoderLayer(nn.Module):
         shares = (queries @ tokens.mT / TOKEN_WIDTH**0.5 + salience[:, None]).softmax(dim=2)
         plan = plan + self.take((shares @ tokens).flatten(1))
         value, gate = self.gate(functional.layer_norm(plan, (WIDTH,))).chunk(2, dim=1)
-        return plan + self.give(value * functional.silu(gate))
+        return torch.add(plan, self.give(value * functional.silu(gate)))
 
 
 class ActionHead(nn.Module):

@@ -24,7 +24,7 @@ Name = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]  # module:attribute
 Penalty = Literal["dynamic", "static", "position", "heading"]
 
 
-class Scenes(Section):
+class Scenes(Section, frozen=True):
     takes: Annotated[int, Field(ge=1, le=64)]
     folders: list[str]
     folder_share: Share
@@ -40,7 +40,7 @@ class Scenes(Section):
         return families
 
 
-class Imitation(Section):
+class Imitation(Section, frozen=True):
     focal: Annotated[float, Field(ge=0, le=10)]
     focal_weight: Weight
     distance_weight: Weight
@@ -50,7 +50,7 @@ class Imitation(Section):
     source_stretches: Annotated[int, Field(ge=1, le=4096)]
 
 
-class Learning(Section):
+class Learning(Section, frozen=True):
     rounds: Count
     places: Annotated[int, Field(ge=1, le=4096)]
     batch: Annotated[int, Field(ge=2, le=4096)]
@@ -60,17 +60,17 @@ class Learning(Section):
     decay: Literal["linear", "cosine"]
 
 
-class Perception(Learning):
+class Perception(Learning, frozen=True):
     passes: Annotated[int, Field(ge=1, le=100)]
 
 
-class Planning(Perception):
+class Planning(Perception, frozen=True):
     roads: Few
     pictures: Annotated[int, Field(ge=1, le=256)]
     exit_share: Share
 
 
-class Reinforcement(Learning):
+class Reinforcement(Learning, frozen=True):
     schedule: Annotated[list[Literal["RL", "IL"]], Field(min_length=1, max_length=100)]
     encoder_learns: bool
     window: Count
@@ -96,7 +96,7 @@ class Reinforcement(Learning):
         return math.ceil(self.places / PLACES_PER_JOB)
 
 
-class Recipe(Section):
+class Recipe(Section, frozen=True):
     preset: str
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     network: Name

@@ -21,6 +21,7 @@ from splatpilot.sim.replay.motion import Motion
 from splatpilot.sim.replay.options import Options
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.sources import find_routes, open_route
+from splatpilot.sim.sources.route import Shot
 from splatpilot.sim.view import COMMANDS, HORIZON, PAST_S, PATH_POINTS, PATH_STEP, VIEW
 from splatpilot.training.examples import Examples
 
@@ -40,7 +41,7 @@ class Recording(NamedTuple):
 def survey(sources: Sequence[Path], advance: Progress) -> list[Recording]:
     """Raises if a source holds nothing to learn from."""
     found = {source: list(find_routes(source)) for source in sources}
-    recordings, done = [], 0
+    recordings, done = list[Recording](), 0
     for source, paths in found.items():
         before = len(recordings)
         for path in paths:
@@ -60,7 +61,7 @@ def recorded_examples(recordings: Sequence[Recording], chance: Chance, weaves: b
     path, camera, times = recordings[chance.pick({number: len(each.times) for number, each in enumerate(recordings)})]
     times = times[np.abs(times - chance.choice(times)) <= STRETCH_S / 2]
     route, warp = open_route(path), MovedWarp(camera, VIEW)
-    motion, shots, rows = Motion(route, times[0], times[-1]), [], []
+    motion, shots, rows = Motion(route, times[0], times[-1]), list[Shot](), []
     wanted = set(times.tolist())
     for shot in route.frames(times[0] - PAST_S - SLACK_S, times[-1] + SLACK_S):
         shots = [*(each for each in shots if each.time > shot.time - PAST_S - SLACK_S), shot]

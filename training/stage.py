@@ -52,7 +52,7 @@ class Stage:
 
     def rounds(self) -> Iterator[tuple[int, torch.Generator]]:
         """Those that are left, each with its own chance. A checkpoint is saved after each."""
-        with SummaryWriter(self._folder / "curves" / self.name, purge_step=self.first_round + 1) as curves:  # type: ignore[no-untyped-call]
+        with SummaryWriter(self._folder / "curves" / self.name, purge_step=self.first_round + 1) as curves:
             for number in range(self.first_round, self.learning.rounds):
                 self._round = number
                 yield number, torch.Generator().manual_seed(self.seeds(number, 1)[0] % (2**61 - 1))

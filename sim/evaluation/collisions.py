@@ -43,7 +43,7 @@ class Collisions:
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _road_user(times: Floats, tracks: Floats, boxes: Floats, pose: Floats, time: float) -> int:
     ours = our_box(pose[0, 3], pose[1, 3], math.atan2(pose[1, 0], pose[0, 0]))
-    after = min(max(np.searchsorted(times, time), 1), len(times) - 1)
+    after = min(max(int(np.searchsorted(times, time)), 1), len(times) - 1)
     share = min(max((time - times[after - 1]) / (times[after] - times[after - 1]), 0.0), 1.0)
     for n in range(len(boxes)):
         state = tracks[n, after - 1] + share * (tracks[n, after] - tracks[n, after - 1])

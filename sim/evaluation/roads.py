@@ -23,7 +23,7 @@ MAX_PULL = 0.25  # m/s^2
 
 
 @cache
-def policy_in_worker(kind: type[Policy], model: Path | None, provider: str) -> Policy:
+def policy_in_worker(kind: Callable[[Path | None, str], Policy], model: Path | None, provider: str) -> Policy:
     return kind(model, provider)
 
 
@@ -42,7 +42,7 @@ class RoadsSuite:
     alpha: float = 1.0
     model: Path | None = None
     provider: str = "auto"
-    open_policy: type[Policy] = Policy
+    open_policy: Callable[[Path | None, str], Policy] = Policy
 
     def __post_init__(self) -> None:
         require_rate(self.rate)

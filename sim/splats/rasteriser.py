@@ -95,7 +95,7 @@ def depth_ranges(bodies: int, near: ArrayLike, far: ArrayLike) -> Floats:
     depths = np.empty((bodies, 2), np.float32)
     depths[:, 0], depths[:, 1] = np.maximum(near, NEAR), far
     if not (depths > 0).all():
-        raise InputError(f"far must be positive, not {far}")
+        raise InputError(f"far must be positive, not {far!r}")
     return depths
 
 

@@ -129,7 +129,7 @@ def _block_lane(chance: Chance, cast: Cast, s: float) -> None:
     for _ in range(5):
         rows = draw_vehicle(chance, lit=False, may_be_lorry=True).rows
         cast.add_obstacle(rows, s, chance.uniform(-0.15, 0.15))
-        s += np.ptp(rows[:, 0]) + chance.uniform(1, 3)
+        s += float(np.ptp(rows[:, 0])) + chance.uniform(1, 3)
 
 
 def _detour(chance: Chance, cast: Cast) -> Script:

@@ -124,7 +124,7 @@ class Place:
 
 def _beyond(layout: Layout, t: Floats) -> Floats:
     near, far = layout.sides
-    return np.maximum(near.edge - t, t - far.edge)
+    return np.asarray(np.maximum(near.edge - t, t - far.edge))
 
 
 def _straight(x: float, y: float, heading: float, length: float, speed: float) -> Alignment:

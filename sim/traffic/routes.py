@@ -40,7 +40,7 @@ class Route(NamedTuple):
         distance = self.distance
         bend = np.abs(np.gradient(self.yaw, distance)) if self.commands else 0 * distance
         squared = np.minimum(cruise**2, MAX_SIDEWAYS / (bend + 1e-9)) + 2 * SLOWING * distance
-        return np.sqrt(np.minimum.accumulate(squared[::-1])[::-1] - 2 * SLOWING * distance)
+        return np.asarray(np.sqrt(np.minimum.accumulate(squared[::-1])[::-1] - 2 * SLOWING * distance))
 
     def in_world(self, place: Place, timing: Timing) -> HumanPath:
         position, angles, _ = place.land.place(self.s, self.t)
