@@ -19,7 +19,9 @@ from splatpilot.runtime.log.recorded_graph import RecordedGraph
 from splatpilot.runtime.log.state import NodeState
 from splatpilot.runtime.log.writer import RouteWriter
 from splatpilot.runtime.messages import MEMORY_S, Memory, View
-from splatpilot.runtime.policy import BUNDLED, Policy
+from splatpilot.runtime.nodes import ModelNode
+from splatpilot.runtime.policy import BUNDLED, DESCRIPTION_KEY, VERSION_KEY, Description, Policy
+from splatpilot.runtime.realtime import pilot_for
 from splatpilot.sim.car.driver import Deed
 from splatpilot.sim.car.vehicle import MAKES
 from splatpilot.sim.drive_world import install
@@ -218,3 +220,37 @@ def test_the_header_keeps_the_cars_equipment_but_not_its_vin():
 def test_bad_input_is_named(drive, options, cause):
     with pytest.raises(InputError, match=cause):
         replay_exactly(OwnRoute(drive[0]), **options)
+
+
+LOOKS_BACK = """
+<ir_version: 10, opset_import: ["": 18]>
+policy (uint8[N, 8, 8, 3] picture, uint8[N, 8, 8, 3] past, float[N] speed, int64[N] command)
+    => (float[N] steer, float[N, 1] offset, float[N] heading, float[N, 1] uncertainty, float[N, 1] bend,
+        float[N] acceleration)
+<float nothing = {0}, int64[1] last = {1}, int64[3] pixels = {1, 2, 3}>
+{
+    before = Cast <to = 1> (past)
+    acceleration = ReduceMean <keepdims = 0> (before, pixels)
+    steer = Mul(speed, nothing)
+    heading = Identity(steer)
+    offset = Unsqueeze(steer, last)
+    uncertainty = Identity(offset)
+    bend = Identity(offset)
+}
+"""
+
+
+def test_a_policy_that_looks_back_replays_identically_from_any_point(tmp_path):
+    network = onnx.parser.parse_model(LOOKS_BACK)
+    description = Description(view=VIEW, path_step_m=5, commands=("follow",), trained_by="nothing", past_s=0.5)
+    onnx.helper.set_model_props(network, {VERSION_KEY: "2", DESCRIPTION_KEY: description.model_dump_json()})
+    onnx.save(network, model := tmp_path / "back.onnx")
+    header = Header(setup=header_for().setup.model_copy(update={"lane_change": False}))
+    with RouteWriter(tmp_path / "route", header, model, origin=0.0) as writer:
+        graph = RecordedGraph([ModelNode(pilot_for(header.setup.settings(model=model)))], writer)
+        for step in range(140):
+            graph.publish("view", View(np.full((8, 8, 3), step, np.uint8), step / 20), step / 20)
+    route = OwnRoute(tmp_path / "route")
+    assert route.read("plan")["acceleration"][[5, 100]].tolist() == [0, 90]
+    for start in (0.0, 4.1, 5.9):
+        assert replay_exactly(route, start)["identical"]
