@@ -38,7 +38,7 @@ class Announcer:
         if changed:
             self._busy_until, self._warned_at = -math.inf, now - WARN_EVERY_S + duration(Tone.disengage)
             return Cue(Tone.engage if steering else Tone.disengage)
-        if alert.level is Level.warning and now - self._warned_at >= WARN_EVERY_S:
+        if Level.warning in (alert.level, command.collision) and now - self._warned_at >= WARN_EVERY_S:
             self._busy_until, self._warned_at = -math.inf, now
             return Cue(Tone.warning)
         return None

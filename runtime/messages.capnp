@@ -136,6 +136,7 @@ struct Command {
   yielding @6 :Bool;
   manoeuvre @7 :Text;
   lockedUntil @8 :Float64;
+  collision @9 :Level;
 }
 
 struct SendCan {

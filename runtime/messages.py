@@ -88,6 +88,7 @@ class Command(NamedTuple):
     yielding: bool = False  # to a driver whose blinker is on
     manoeuvre: str = "follow"  # the policy's command
     locked_until: float = 0.0
+    collision: Level = Level.none  # apart from `alert`, so that neither can hide the other
 
 
 class SendCan(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from splatpilot.calib.errors import InputError
+from splatpilot.runtime.log.header import model_hash
 from splatpilot.runtime.policy import Policy
 from splatpilot.sim.environment import PENALTIES
 from splatpilot.sim.evaluation.clip import Trace
@@ -19,6 +20,7 @@ from splatpilot.sim.evaluation.metrics import ratio, scores
 from splatpilot.sim.evaluation.roads import RoadsSuite, kind_of
 from splatpilot.sim.evaluation.traffic import TrafficSuite
 from splatpilot.sim.progress import Progress
+from splatpilot.sim.replay.cache import code, digest
 from splatpilot.sim.roads import KINDS
 from splatpilot.sim.workers import in_parallel
 from splatpilot.training.actions import Grid
@@ -93,9 +95,14 @@ class Study:
         known = arms(self.recipe)
         for name in set(names) - known.keys():
             raise InputError(f"unknown arm {name!r}: choose from {', '.join(known)}")
+        with self.workers:
+            trained = {
+                name: [self._train(name, known[name], seed, bars) for seed in range(self.seeds)]
+                for name in names or known
+            }
         in_traffic, on_roads = {}, {}
-        for name in names or known:
-            arm, models = known[name], [self._train(name, known[name], seed, bars) for seed in range(self.seeds)]
+        for name, models in trained.items():
+            arm = known[name]
             alpha = float(self.recipe.changed(**arm.changes).correction)
             runs = [self._drive(TrafficSuite(self.clips, alpha=alpha, model=model), bars) for model in models]
             in_traffic[name] = {column: np.array([run[column] for run in runs]) for column in COLUMNS}
@@ -123,10 +130,11 @@ class Study:
         return folder / POLICIES[arm.stage]
 
     def _drive(self, suite: TrafficSuite | RoadsSuite, bars: Bars) -> dict[str, list[float]]:
-        """Each clip's scores, which are kept beside the model."""
+        """Each clip's scores, which are kept beside the model until the simulator or the runtime changes."""
         assert suite.model
         name = f"roads-{suite.open_policy.__name__}" if isinstance(suite, RoadsSuite) else "traffic"
-        if not (kept := suite.model.with_name(f"{name}-{suite.clips}.json")).exists():
+        key = digest(model_hash(suite.model), suite.clips, code(("calib", "runtime", "sim"), ("numpy",)))
+        if not (kept := suite.model.with_name(f"{name}-{key}.json")).exists():
             with bars(f"{suite.model.parent.name}: {name}") as advance:
                 traces: list[Trace] = in_parallel(suite.drive, suite.seeds, advance)
             partial = kept.with_suffix(".partial")

@@ -1,5 +1,6 @@
 """The saved state of one stage of a training run."""
 
+import hashlib
 import os
 import pkgutil
 from pathlib import Path
@@ -21,6 +22,7 @@ class Checkpoint(NamedTuple):
     rounds_done: int
     weights: dict[str, Any]
     optimisers: list[dict[str, Any]]
+    parent: str  # the `digest` of the checkpoint that this stage started from, if any
 
     def save(self, path: Path) -> None:
         """Replace the file in one step, so that a kill leaves either the old one or the new."""
@@ -55,6 +57,10 @@ class Checkpoint(NamedTuple):
         network = new_network(self.recipe)
         network.load_state_dict(self.weights)
         return network
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(weight.numpy().tobytes() for weight in self.weights.values())).hexdigest()
 
     @property
     def finished(self) -> bool:

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 Job = Any  # Ray's reference to a result, which stays in its shared store until the last reference goes
 
 RETRIES = 5  # of a job whose worker died
+TOKEN = secrets.token_hex(32)  # Ray keeps the first that a process gives it
 GPU_SHARE = 1 / 16  # of a card, for each worker that renders on one
 
 # Left to itself, Ray binds the LAN address, probes cloud metadata addresses, and reports its use.
@@ -50,12 +51,21 @@ class Workers:
         self.draw_on = device if find_spec("gsplat") else "cpu"  # `device` is the learner's
         self.apart = bool(address) or device != "cpu"  # from the learner's cores, so that both can work at once
 
+        self._entered = 0
+
     def __enter__(self) -> "Workers":
+        """Ray starts at the outermost `with`."""
+        if not self._entered:
+            self._start()
+        self._entered += 1
+        return self
+
+    def _start(self) -> None:
         with ExitStack() as stack:
             home = stack.enter_context(private_ray(self._address is None or _is_loopback(self._address)))
             options: dict[str, Any] = {"address": self._address, "logging_level": logging.ERROR, "log_to_driver": False}
             if self._address is None:  # the token keeps this machine's other users out
-                token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+                token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": TOKEN}
                 stack.enter_context(mock.patch.dict(os.environ, token))
                 options |= {"address": "local", "num_cpus": self._count, "include_dashboard": False}
                 options |= {"_node_ip_address": "127.0.0.1", "_temp_dir": str(home)}
@@ -70,10 +80,11 @@ class Workers:
         self._remote: Any = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.draw_on != "cpu"))(
             _work
         )
-        return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._entered -= 1
+        if not self._entered:
+            self._stack.close()
 
     def start(self, function: Callable[..., Any], seeds: Iterable[int], *shared: object) -> list[Job]:
         """`function(seed, *shared)` for each seed. What is shared is copied as it is now, once for each machine."""

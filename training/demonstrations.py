@@ -59,6 +59,7 @@ def demonstration(scene: Scene, chance: Chance, weaves: bool = True) -> Examples
     offsets = np.where(command[:, None] == np.arange(len(COMMANDS)), offset[:, None], np.nan)
     lateral, bend = human_labels(path, s, speed)
     longitudinal = path.distance_at(times + HORIZON) - s - speed * HORIZON
+    longitudinal[(times < path.timing.time[0]) | (times + HORIZON > path.timing.time[-1])] = np.nan
     labels: tuple[Any, ...] = (speed, command, lateral, longitudinal, offsets, heading, bend)
     return Examples(pictures[1:], pictures[:-1], *(label[1:] for label in labels))
 

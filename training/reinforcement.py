@@ -53,7 +53,7 @@ def objectives(
     logits: tuple[Tensor, Tensor], values: Tensor, steps: Steps, settings: Reinforcement
 ) -> dict[str, Tensor]:
     """The loss to minimise, and its parts."""
-    ppo, auxiliary, clipped = values.new_zeros(3)
+    (ppo, auxiliary), clipped = values.new_zeros(2), {}
     for axis, clip in ((LATERAL, settings.lateral_clip), (LONGITUDINAL, settings.longitudinal_clip)):
         logs, action = logits[axis].log_softmax(dim=1), steps.action[:, axis, None]
         ratio = (logs.gather(1, action)[:, 0] - steps.log_probability[:, axis]).clamp(max=5).exp()
@@ -68,8 +68,8 @@ def objectives(
             if stream in streams and event in settings.auxiliary:
                 blame = steps.advantage[:, stream].clamp(max=0)  # a step that did well must not push the other way
                 auxiliary = auxiliary + (blame * steps.side[:, stream] * lower_less_higher * trusted).mean()
-        clipped = clipped + (~trusted).float().mean() / 2
+        clipped[f"clipped_{'lateral' if axis == LATERAL else 'longitudinal'}"] = (~trusted).float().mean()
 
     value = 0.5 * (values - steps.value_target).square().sum(dim=1).mean()
     loss = -settings.ppo_weight * ppo + settings.auxiliary_weight * auxiliary + settings.value_weight * value
-    return {"loss": loss, "ppo": ppo, "auxiliary": auxiliary, "value": value, "clipped": clipped}
+    return {"loss": loss, "ppo": ppo, "auxiliary": auxiliary, "value": value, **clipped}

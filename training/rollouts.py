@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from splatpilot.calib.arrays import Floats
+from splatpilot.calib.errors import InputError
 from splatpilot.runtime.guidance import Guidance
 from splatpilot.runtime.policy import Estimate
 from splatpilot.sim.environment import PENALTIES, DrivingEnv, Observations
@@ -32,6 +33,8 @@ def roll_out(seed: int, recipe: Recipe, device: str, network: Network) -> Steps:
     scenes, chance, settings = chain(*places), Chance(seed, 9), recipe.reinforcement
     env = DrivingEnv(PLACES_PER_JOB * recipe.scenes.takes, lambda _: next(scenes), autoreset=False)
     seen, _ = env.reset(seed=seed)
+    if all(episode.over for episode in env.episodes):
+        raise InputError("in some of the saved scenes, the human's car touches something from the start")
     agent = Agent(network.to(device).eval(), recipe, chance, env.num_envs)
     counted = np.array([event in settings.rewards for event in PENALTIES])
     extras: list[ExtraReward] = [named(name) for name in settings.extra_rewards]
@@ -45,6 +48,8 @@ def roll_out(seed: int, recipe: Recipe, device: str, network: Network) -> Steps:
 
     clips = []
     for episode, steps, earned, end in zip(env.episodes, agent.clips(), rewards, agent.values(seen), strict=True):
+        if not earned:  # a saved scene in which the car touches something from the start
+            continue
         values = np.vstack([steps.value_target, end * (episode.event is None)])
         advantage = torch.from_numpy(advantages(np.array(earned), values, settings.gamma, settings.lambda_))
         side = torch.tensor([float(episode.side * (event is episode.event)) for event in PENALTIES])

@@ -31,6 +31,7 @@ class Stage:
         recordings: Sequence[Recording],
         network: Network,
         saved: Checkpoint | None,
+        parent: str,
         folder: Path,
         advance: Progress,
     ) -> None:
@@ -38,7 +39,7 @@ class Stage:
         self.learning: Learning = getattr(recipe, name)
         self.first_round = self._round = saved.rounds_done if saved else 0
         self.figures: dict[str, float] = {}  # the means of what was noted in the last round
-        self._saved, self._folder, self._advance = saved, folder, advance
+        self._saved, self._parent, self._folder, self._advance = saved, parent, folder, advance
         self._noted: defaultdict[str, list[float]] = defaultdict(list)
 
     def updates(self, *parts: nn.Module) -> None:
@@ -62,7 +63,8 @@ class Stage:
                     curves.add_scalar(f"{self.name}/{name}", value, self._round + 1)
                 curves.flush()
                 states = [optimiser.state_dict() for optimiser in self._optimisers]
-                checkpoint = Checkpoint(self.recipe, self.name, self._round + 1, self.network.state_dict(), states)
+                weights = self.network.state_dict()
+                checkpoint = Checkpoint(self.recipe, self.name, number + 1, weights, states, self._parent)
                 checkpoint.save(self._folder / f"{self.name}.pt")
 
     def seeds(self, number: int, count: int, use: int = 0) -> range:

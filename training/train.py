@@ -4,6 +4,7 @@ import ctypes
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -44,6 +45,9 @@ def train(
     if not names:
         raise InputError(f"nothing is left to train: {after} is already past {until}")
     saved = {name: _earlier_run(folder, name, recipe) for name in names}
+    for parent, child in pairwise([before, *saved.values()]):
+        if child and child.parent != (parent.digest if parent else ""):
+            raise InputError(f"{folder / child.stage}.pt began from another checkpoint; use that or another folder")
     if until in POLICIES and (folder / POLICIES[until]).exists():
         if again and saved[until]:
             return {}
@@ -59,7 +63,9 @@ def train(
             network = resumed.network() if resumed else _starting_network(recipe, before)
             network.to(workers.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             with progress(f"Stage {STAGES.index(name) + 1}, {name}") as advance:
-                stage = Stage(name, recipe, recordings, network, resumed, folder, advance)
+                stage = Stage(
+                    name, recipe, recordings, network, resumed, before.digest if before else "", folder, advance
+                )
                 getattr(rad, name)(stage, workers)
             before = Checkpoint.load(path)
             if name in POLICIES and not (folder / POLICIES[name]).exists():

@@ -55,6 +55,7 @@ def status(settings: Settings, newest: Mapping[str, Message], now: float) -> dic
         "state": state,
         "steering": bool(command and sent and command.assist.active and sent.steering),
         "alert": None if alert.level is Level.none else alert._asdict(),
+        "collision": bool(command and command.collision is not Level.none),
         "car": _car(fresh.get("car_state")),
         "path": _path(settings, fresh.get("plan")),
         "platform": settings.platform,

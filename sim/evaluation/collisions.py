@@ -10,6 +10,7 @@ from splatpilot.calib.arrays import Floats
 from splatpilot.sim.actors import Role
 from splatpilot.sim.boxes import HALF_WIDTH, NOSE, TAIL, clearance, our_box, seen_from
 from splatpilot.sim.scene import Scene
+from splatpilot.sim.splats import Splats
 
 SILL, ROOF = 0.35, 1.5  # m above the road
 REACH = 3.5  # m within which a splat could touch
@@ -18,17 +19,15 @@ SOLID = 0.5  # the summed opacity of the splats that are centred in our car, fro
 
 class Contact(NamedTuple):
     moving: bool  # another road user
-    side: (
-        int  # for a road user 1 if ahead and -1 if behind; for standing splats 1 if on the left and -1 if on the right
-    )
+    side: int  # for a road user -1 if it ran into us from behind; for standing splats -1 if on the right; else 1
 
 
 class Collisions:
     def __init__(self, scene: Scene) -> None:
-        actors, solid = scene.actors, [part.splats for part in scene.parts if part.solid]
+        actors, solid = scene.actors, Splats.join([part.splats for part in scene.parts if part.solid])
         moving = actors.roles < Role.OBSTACLE
         self._times, self._tracks, self._boxes = actors.times, actors.tracks[moving], actors.boxes[moving]
-        self._splats = np.concatenate([np.column_stack([splats.means, splats.opacities]) for splats in solid])
+        self._splats = np.column_stack([solid.means, solid.opacities])
         self._splats = self._splats[np.argsort(self._splats[:, 0])]
         self._xs = self._splats[:, 0].copy()
 
@@ -49,7 +48,7 @@ def _road_user(times: Floats, tracks: Floats, boxes: Floats, pose: Floats, time:
         state = tracks[n, after - 1] + share * (tracks[n, after] - tracks[n, after - 1])
         theirs = state[0], state[1], state[3], boxes[n, 0], boxes[n, 1]
         if clearance(ours, theirs) < 0:
-            return 1 if seen_from(ours, theirs)[0] > 0 else -1
+            return -1 if seen_from(ours, theirs)[0] < 0 and math.cos(theirs[2] - ours[2]) > 0.5 else 1
     return 0
 
 

@@ -10,7 +10,7 @@ STEP = 0.05  # m
 AHEAD, ASIDE = np.arange(5.0, 26.0, 1.0), np.arange(-3.5, 3.5, STEP)
 HEADINGS = np.linspace(-0.1, 0.1, 41)
 NEAREST, FURTHEST, USUAL = 0.6, 2.9, 1.75  # m from the car to a line of its lane
-PAINT, FAINTEST = 0.3, 0.05  # log brightness over the road beside it: that counts in full, and the least mean of a line
+PAINT, FAINTEST = 0.3, 0.03  # log brightness over the road beside it: that counts in full, and the least mean of a line
 SURE, LOST = 0.05, 0.3  # m of uncertainty
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from splatpilot.runtime.cautions import COLLISION
 from splatpilot.runtime.messages import Assist, Level
 from splatpilot.sim.logs.tables import WHOLE, Span, changed, pieces
 from splatpilot.sim.sources.own import OwnRoute
@@ -87,14 +88,16 @@ class EventFinder:
 
     def _states(self, topic: str, piece: Piece, ends: Column, joined: Column) -> None:
         """`ends` has the time at which the row before each ceased to hold."""
-        table, names = piece[topic], ("assist", f"{ALERTS[topic]}_what", f"{ALERTS[topic]}_level")
-        assist, what, level = (table[name] if name in columns(table) else np.full(len(table), "") for name in names)
-        for row in np.flatnonzero(changed(assist) | changed(what) | changed(level) | ~joined):
+        table, names = piece[topic], ("assist", f"{ALERTS[topic]}_what", f"{ALERTS[topic]}_level", "collision")
+        states = [table[name] if name in columns(table) else np.full(len(table), "") for name in names]
+        assist, what, level, collision = states
+        for row in np.flatnonzero(np.any([*map(changed, states), ~joined], axis=0)):
             time, end, words = float(table["time"][row]), float(ends[row]), str(what[row])
             holding = {
                 "engagement": ("", "") if assist[row] in ACTIVE else None,
                 "override": ("", "") if assist[row] == Assist.overridden else None,
                 "alert": (words, str(level[row])) if words else None,
+                "collision": None if collision[row] in ("", Level.none) else (COLLISION.what, str(collision[row])),
             }
             if (topic, "engagement") in self._open and not holding["engagement"]:
                 cause = words if level[row] == Level.alarm else _drivers_reason(piece.get("car_state"), time) or words
@@ -103,7 +106,7 @@ class EventFinder:
                 if (event := self._open.get((topic, kind))) and not (joined[row] and (event.text, event.level) == now):
                     self._events.append(self._open.pop((topic, kind))._replace(stop=end))
                 if now:
-                    self._open.setdefault((topic, kind), Event(kind, time, time, *now))
+                    self._open.setdefault((topic, kind), Event(kind if kind in KINDS else "alert", time, time, *now))
 
 
 def events_in(route: Route, span: Span = WHOLE) -> list[Event]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from splatpilot.runtime.cautions import COLLISION
 from splatpilot.runtime.correction import MAX_GAP
 from splatpilot.runtime.lateral import TICK
 from splatpilot.runtime.messages import Level, Message
@@ -22,7 +23,7 @@ class Summary:
         self._speed, self._first_frame, self._last_frame = 0.0, math.inf, -math.inf
         self._invalid_plans, self._sums, self._squares = 0, np.zeros(3), np.zeros(3)
         self._valid_ticks = self._steering_ticks = self._sent_frames = 0
-        self._alert, self._alerts = "", dict[str, dict[str, Any]]()
+        self._shown, self._alerts = set[str](), dict[str, dict[str, Any]]()
         self._ghost, self._ghost_time = Ghost(), -math.inf
         self._steered_s = self._offset_sum = 0.0
         self._interventions: list[dict[str, Any]] = []
@@ -51,10 +52,12 @@ class Summary:
             self._steering_ticks += body.steering
             self._sent_frames += len(body.frames)
         elif topic == "command":
-            if body.alert.what != self._alert and body.alert.level is not Level.none:
-                first = {"first_s": round(now, 2), "level": body.alert.level.value, "times": 0}
-                self._alerts.setdefault(body.alert.what, first)["times"] += 1
-            self._alert = body.alert.what
+            alerts = (body.alert, COLLISION._replace(level=body.collision))
+            shown = {alert.what: alert.level for alert in alerts if alert.level is not Level.none}
+            for what, level in shown.items():
+                first = {"first_s": round(now, 2), "level": level.value, "times": 0}
+                self._alerts.setdefault(what, first)["times"] += what not in self._shown
+            self._shown = set(shown)
         elif topic == "plan":
             self._add_plan(body.plan)
         elif topic == "ghost":

@@ -5,9 +5,10 @@ from splatpilot.sim.roads.kinds import KINDS
 from splatpilot.sim.roads.road import MAX_SECONDS, Road
 from splatpilot.sim.scene import Scene
 
-__all__ = ["FIRST_TRAINING_SEED", "KINDS", "Road", "generate_road"]
+__all__ = ["FIRST_SAVED_SEED", "FIRST_TRAINING_SEED", "KINDS", "Road", "generate_road"]
 
-FIRST_TRAINING_SEED = 2**64  # commands reach only the seeds below this, so their roads are never trained on
+# `drive` and `eval` take seeds below both of these, so what they drive is never trained on, nor saved for training.
+FIRST_SAVED_SEED, FIRST_TRAINING_SEED = 2**40, 2**64
 
 
 def generate_road(

@@ -22,8 +22,8 @@ def make(
     seconds: Annotated[float | None, number(12, 600, "The length of a road. [default: 60]")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Generate a scene, and save it."""
-    from splatpilot.sim.roads import KINDS, generate_road
+    """Generate a scene that no benchmark has, and save it."""
+    from splatpilot.sim.roads import FIRST_SAVED_SEED, KINDS, generate_road
     from splatpilot.sim.scene_folder import save_scene
     from splatpilot.sim.traffic import ALL_FAMILIES, generate_traffic
 
@@ -31,6 +31,7 @@ def make(
         raise InputError(f"unknown kind {kind!r}: choose from {', '.join(KINDS | ALL_FAMILIES)}")
     if seconds and kind not in KINDS:
         raise InputError("--seconds is for roads: a traffic scene lasts one clip")
+    seed += FIRST_SAVED_SEED
     scene = generate_road(kind, seed, seconds or 60) if kind in KINDS else generate_traffic(kind, seed)
     save_scene(scene, out)
     report({"scene": str(out), "splats": len(scene.splats), "actors": len(scene.actors.bodies)}, as_json)

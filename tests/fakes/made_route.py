@@ -7,7 +7,7 @@ import onnx
 from array_route import FlatShot
 
 from splatpilot import Camera
-from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description
+from splatpilot.runtime.policy import DESCRIPTION_KEY, STEERS_ONLY, VERSION_KEY, Description
 from splatpilot.sim.sources.tables import HeldRoute, table
 
 DAZZLED = """
@@ -29,7 +29,7 @@ dazzled (uint8[1, 32, 64, 3] picture, float[1] speed)
 def save_policy(path, text):
     model = onnx.parser.parse_model(text)
     about = Description(view=Camera(64, 32, 80, 80, 32, 4), path_step_m=10, commands=("follow",), trained_by="")
-    onnx.helper.set_model_props(model, {VERSION_KEY: str(FORMAT_VERSION), DESCRIPTION_KEY: about.model_dump_json()})
+    onnx.helper.set_model_props(model, {VERSION_KEY: str(STEERS_ONLY), DESCRIPTION_KEY: about.model_dump_json()})
     onnx.save(model, path)
     return path
 

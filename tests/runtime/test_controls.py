@@ -8,10 +8,12 @@ import pytest
 
 from splatpilot.hardware.car import CarState, handling_of
 from splatpilot.runtime import blinker, cautions, problems
-from splatpilot.runtime.messages import Alert, Assist, Health, Level, Picture, Planned, SendCan, Sound
+from splatpilot.runtime.announcer import Announcer
+from splatpilot.runtime.messages import Alert, Assist, Health, Level, Message, Picture, Planned, SendCan, Sound
 from splatpilot.runtime.nodes import ControlsNode
 from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.stepped import SteppedGraph
+from splatpilot.runtime.tones import Cue, Tone
 
 HANDLING = handling_of("TOYOTA_RAV4")
 AHEAD = np.arange(0.0, 80, 5)
@@ -282,10 +284,15 @@ def test_shadow_mode_neither_engages_nor_nags():
 @pytest.mark.parametrize(("sounds", "level"), [(False, Level.notice), (True, Level.warning)])
 def test_a_policy_that_would_brake_hard_warns_and_sounds_only_if_asked(sounds, level):
     controls, urgent = engaged(collision_sound=sounds), replace(STRAIGHT, acceleration=-5.0)
-    assert controls.run(0.1, plan=urgent).alert == controls.run(0.5).alert == Alert()  # one bad picture or two
-    assert controls.run(2, plan=replace(STRAIGHT, acceleration=-1.5)).alert == Alert()
+    assert controls.run(0.1, plan=urgent).collision is controls.run(0.5).collision is Level.none  # a bad picture or two
+    assert controls.run(2, plan=replace(STRAIGHT, acceleration=-1.5)).collision is Level.none
     command = controls.run(0.4, plan=urgent)
-    assert (command.alert, command.assist) == (cautions.COLLISION._replace(level=level), Assist.engaged)
-    assert Controls().run(0.5, plan=urgent, cruise_on=False).alert.what == cautions.COLLISION.what
+    assert (command.collision, command.alert, command.assist) == (level, Alert(), Assist.engaged)
+    cue = Announcer().step(Message("command", command, 0.0, 0), 0.0)
+    assert cue == (Cue(Tone.warning) if sounds else None)
+
+    command = controls.run(0.1, plan=urgent, door_open=True)
+    assert (command.collision, command.alert.what) == (level, problems.DOOR_OPEN.what)
+    assert Controls().run(0.5, plan=urgent, cruise_on=False).collision is Level.notice
     for quiet in ({"braking": True}, {"speed": 5.2}):
-        assert Controls().run(0.5, plan=urgent, cruise_on=False, **quiet).alert.what != cautions.COLLISION.what
+        assert Controls().run(0.5, plan=urgent, cruise_on=False, **quiet).collision is Level.none

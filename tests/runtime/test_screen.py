@@ -331,6 +331,19 @@ def test_the_picture_the_path_and_the_speed_are_live(page, real, graph):
     expect(page.locator("#alert")).to_contain_text("Assist has stopped")
 
 
+def test_the_collision_warning_shows_beside_any_other_alert(page, real, graph):
+    graph.bodies["command"] = Command(
+        Assist.engaged, Alert("Hold the wheel", "Now", Level.warning), collision=Level.notice
+    )
+    page.goto(real.url)
+    expect(page.locator("#collision")).to_be_visible()
+    band, card = (page.locator(name).bounding_box() for name in ("#collision", "#alert"))
+    page.screenshot(path="/tmp/t/collision.png")
+    assert band["y"] + band["height"] < card["y"]
+    graph.bodies["command"] = Command(Assist.engaged)
+    expect(page.locator("#collision")).to_be_hidden()
+
+
 def test_text_stays_text(page, real, graph):
     markup = '<b>bold</b><img src="/" onerror="document.title = 1">'
     graph.bodies["command"] = Command(Assist.off, Alert(markup, markup, Level.warning))

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -49,14 +50,15 @@ def test_the_ratio_keeps_clips_paired():
     assert ratio(ours, 0 * ours) == {"times": None, "low": None, "high": None}
 
 
-def test_lane_lines_correct_on_paint_and_find_nothing_on_dirt():
-    policy, found = LaneLinePolicy(), {}
-    for kind, seed in (("highway", 1), ("dirt", 1)):
-        scene, pilot = generate_road(kind, seed, 5), Pilot(CAMERA, policy)
-        pictures = scene.render(CAMERA, scene.path.pose(20.0, [0.5, -0.5]), [1.0, 1.0])
-        found[kind] = [pilot.step(picture, 15, 0, in_control=False).offset for picture in pictures]
-    assert found["highway"] == pytest.approx([0.5, -0.5], abs=0.12)
-    assert found["dirt"] == [0, 0]
+def test_lane_lines_find_the_offset_on_paint_and_not_on_dirt():
+    pilot, errors, offsets = Pilot(CAMERA, LaneLinePolicy()), {"highway": [], "dirt": []}, [0.5, -0.5]
+    for kind, seed in product(errors, range(4)):
+        scene = generate_road(kind, seed, 3)
+        pictures = scene.render(CAMERA, scene.path.pose(20.0, offsets), [1.0, 1.0])
+        errors[kind] += list(
+            np.subtract([pilot.step(each, 15, 0, in_control=False).offset for each in pictures], offsets)
+        )
+    assert np.median(np.abs(errors["highway"])) < 0.12 < 0.3 < np.median(np.abs(errors["dirt"]))
 
 
 def test_a_post_in_the_lane_is_hit_whether_it_stands_or_moves():

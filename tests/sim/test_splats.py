@@ -172,8 +172,8 @@ def test_culling_keeps_chunks_that_only_reach_into_the_picture(seed):
 
 def test_road_behind_and_beyond_far_is_culled_by_the_chunk():
     means = np.random.default_rng(0).uniform([-5, 1, -2000], [5, 1, 2000], (40_000, 3))
-    bounds, lens = build_chunks([dots(means)]).bounds, (64.0, 32.0, 32.0)
-    kept = cull(bounds, STILL.astype(np.float32), lens, lens, 200.0, np.empty(len(bounds), np.int64))
+    bounds, lens = build_chunks([dots(means)]).bounds, (64.0, 32.0, 32.0, 0.0, -1.0, 1.0)
+    kept = cull(bounds, STILL.astype(np.float32), lens, lens, np.float32([[0.2, 200]]), np.empty(len(bounds), np.int64))
     in_range = np.sum((means[:, 2] > 0) & (means[:, 2] < 200))
     assert kept * CHUNK < 1.3 * in_range
 

@@ -85,6 +85,7 @@ def test_labels_of_a_car_ahead_that_brakes():
 def test_the_network_learns_to_read_the_offset_on_one_road():
     torch.manual_seed(0)
     network, generator = new_network(RECIPE).eval(), torch.Generator().manual_seed(0)
+    torch.set_num_threads(1)  # a second one would spin while other tests have its core
     with torch.no_grad():
         lessons = Lessons.of(road_examples(3, 256), network, encoder_learns=True)
     optimisers = make_optimisers([network.encoder.train(), network.correction], RECIPE.planning)

@@ -105,7 +105,7 @@ def test_rollouts_start_with_a_ratio_of_one_and_blame_only_the_event_that_happen
         steps = joined([roll_out(2**64, recipe, "cpu", network)])
     tight = recipe.changed(reinforcement={"lateral_clip": 1e-3, "longitudinal_clip": 1e-3}).reinforcement
     terms = reinforcement_loss(network, steps, tight)
-    assert terms["clipped"] == 0
+    assert terms["clipped_lateral"] == terms["clipped_longitudinal"] == 0
     assert steps.last.sum() == 2
     assert steps.side.abs().sum() > 0
     assert torch.equal(steps.advantage[steps.last][:, :4], -steps.side[steps.last].abs())  # the critic starts at 0

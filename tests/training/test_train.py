@@ -21,6 +21,7 @@ from splatpilot.runtime.policy import Policy
 from splatpilot.sim.progress import quietly
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.scene_folder import save_scene
+from splatpilot.training.ablations import Study
 from splatpilot.training.checkpoint import Checkpoint
 from splatpilot.training.cluster import Workers
 from splatpilot.training.demonstrations import demonstration
@@ -81,7 +82,7 @@ def test_each_stage_updates_its_own_parts_and_draws_curves(finished):
 
     assert changed(first, second) == {"encoder", "planner", "correction"}
     assert changed(second, third) == {"planner", "correction"}
-    assert result["reinforcement"]["RL/clipped"] < 0.5
+    assert result["reinforcement"]["RL/clipped_longitudinal"] < 0.5
     curves = EventAccumulator(str(folder / "curves" / "perception")).Reload().Scalars("perception/loss")
     assert [point.step for point in curves] == [1, 2]
     assert curves[-1].value == pytest.approx(result["perception"]["loss"])
@@ -137,6 +138,22 @@ def test_eval_reports_on_two_policies_with_films(finished, study, splatpilot, tm
     assert page.locator("table").first.locator("tr > th:first-child").all_inner_texts()[1:3] == ["policy", "imitation"]
     page.wait_for_function("[...document.querySelectorAll('video')].every(video => video.videoWidth == 1120)")
     assert page.locator("video").count() == 2
+
+
+def test_an_ablation_resumes_stage_3_and_refuses_another_runs_arms(finished, study, tmp_path):
+    recipe = Recipe.load(study / "recipe.toml").changed(reinforcement={"rounds": 2})
+    (tmp_path / "rad-0").mkdir()
+    halfway = Checkpoint.load(finished[0] / "reinforcement.pt")._replace(recipe=recipe)
+    halfway.save(tmp_path / "rad-0" / "reinforcement.pt")
+    result = Study(finished[0], tmp_path, recipe, Workers(1), seeds=1, clips=2, roads=5).carry_out(["rad"], no_bar)
+    assert [row["arm"] for row in result["traffic"] + result["roads"]] == ["rad", "rad", "lane-lines"]
+    assert result["roads"][0]["dirt_CR+DR"] == 1
+    (point,) = EventAccumulator(str(tmp_path / "rad-0/curves/reinforcement")).Reload().Scalars("reinforcement/RL/loss")
+    assert point.step == 2
+
+    halfway._replace(parent="another").save(tmp_path / "reinforcement.pt")
+    with pytest.raises(InputError, match="began from another checkpoint"):
+        train(recipe, tmp_path, Workers(), no_bar, after=finished[0] / "planning.pt")
 
 
 def test_nothing_is_overwritten(finished, study, tmp_path):

@@ -95,6 +95,7 @@ function show(status) {
   write("car", `${status.keys.length ? "Simulator · " : ""}${status.platform.replaceAll("_", " ") || "Unknown car"}`);
   if (status.replay) showReplay(status.replay, press);
 
+  $("collision").hidden = !status.collision;
   $("alert").hidden = !alert;
   write("what", alert?.what ?? "");
   write("action", alert?.action ?? "");

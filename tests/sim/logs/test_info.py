@@ -68,6 +68,13 @@ def test_the_car_process_has_alarms_of_its_own():
     assert events_in(ArrayRoute(1, steering=alarms)) == [Event("alert", 2, 2.9, "Assist has stopped", "alarm")]
 
 
+def test_a_collision_warning_is_found_beside_another_alert():
+    times = np.arange(30) / 10
+    collision = np.where((times >= 1) & (times < 2), "notice", "none")
+    commands = table(times, alert_what="Hold the wheel", alert_level="warning", collision=collision)
+    assert events_in(ArrayRoute(1, command=commands))[1:] == [Event("alert", 1, 2, "Collision ahead", "notice")]
+
+
 def test_distance_is_known_only_from_what_was_measured():
     times = np.arange(0, 101, 10.0)
     assert summarise(ArrayRoute(frame=table(times))).distance is None
