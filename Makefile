@@ -10,7 +10,7 @@ drive: .venv/has-runtime
 	$(BIN)/splatpilot drive --sim --seconds 60 --out out/drive-$(NOW)
 
 test: .venv/has-all
-	$(BIN)/pytest -m 'not real_time' --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -m 'not real_time' --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 	$(BIN)/pytest -m real_time
 
 lint: .venv/has-all

@@ -67,7 +67,7 @@ def main():
     hidden = [seed for seed, pixels in found.items() if pixels < FEWEST_PIXELS]
     print(
         f"{len(found)} of {clips} clips have a hazard; at the last moment to react it has a median of"
-        f" {np.median(list(found.values())):.0f} pixels, and under {FEWEST_PIXELS} in {len(hidden)} (target 0): {hidden}"
+        f" {np.median(list(found.values())):.0f} pixels; under {FEWEST_PIXELS} in {len(hidden)} (target 0): {hidden}"
     )
 
 

@@ -11,7 +11,7 @@ from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.policy import Description, Estimate
 
 STEER_LEAD = 0.17  # s: steer is the arc to a point 0.5 s ahead, which has the road's curvature at a third of that
-SLOWEST_CLOCK = 0.1
+SLOWEST_CLOCK = 0.05
 
 
 class Guidance:

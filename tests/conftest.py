@@ -20,6 +20,11 @@ CHROMIUM_FLAGS = [
 ]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, or one core would still be on it when the others have finished."""
+    items.sort(key=lambda item: item.path.name != "test_train.py")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Real recordings, which are not ours to ship."""

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import os
 import secrets
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 from unittest import mock
 
 import cv2
+import psutil
 import torch
 
 from splatpilot.calib.errors import InputError
@@ -76,6 +78,7 @@ class Workers:
                 ray.init(**options)
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"cannot reach a Ray cluster at {self._address}") from error
+            stack.enter_context(_swept_if_killed(home))
             self._ray, self._stack = ray, stack.pop_all()
         self._remote: Any = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.draw_on != "cpu"))(
             _work
@@ -104,6 +107,19 @@ class Workers:
                 raise ChildProcessError("workers keep dying, perhaps for lack of memory") from error
             advance(len(results), len(jobs))
         return results
+
+
+@contextmanager
+def _swept_if_killed(home: Path) -> Iterator[None]:
+    """Otherwise two of Ray's helpers would outlast a killed run by a minute, and its files for good."""
+    helpers = [str(each.pid) for each in psutil.Process().children(recursive=True) if each.name().startswith("ray::")]
+    script = 'read _ || { home=$1; shift; kill -9 "$@"; sleep 2; rm -rf -- "$home"; } 2>/dev/null'
+    command = ["/bin/sh", "-c", script, "janitor", str(home), *helpers]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as janitor:
+        try:
+            yield
+        finally:
+            janitor.communicate(b"\n")
 
 
 def _work(function: Callable[..., Result], seed: int, shared: tuple[object, ...]) -> Result:

@@ -338,7 +338,6 @@ def test_the_collision_warning_shows_beside_any_other_alert(page, real, graph):
     page.goto(real.url)
     expect(page.locator("#collision")).to_be_visible()
     band, card = (page.locator(name).bounding_box() for name in ("#collision", "#alert"))
-    page.screenshot(path="/tmp/t/collision.png")
     assert band["y"] + band["height"] < card["y"]
     graph.bodies["command"] = Command(Assist.engaged)
     expect(page.locator("#collision")).to_be_hidden()

@@ -75,6 +75,8 @@ def test_a_post_in_the_lane_is_hit_whether_it_stands_or_moves():
     poses = scene.path.pose([27.5, 29.0, 32.0, 33.0, 30.0], [0, -0.5, 0.5, 0, 1.1])
     assert [collisions.touching(pose, 0.0) for pose in poses] == [None, left, right, None, None]
     assert [collisions.touching(pose, 1.0) for pose in poses] == [None, ahead, behind, None, None]
+    crossing = Actors.of(arriving.bodies, arriving.times, track + np.array([0, 0, 0, np.pi / 2, 0, 0]))
+    assert Collisions(replace(scene, actors=crossing)).touching(poses[2], 1.0) == ahead  # waiting would have helped
 
 
 def test_the_correction_holds_the_lane_and_steer_alone_does_not(splatpilot):

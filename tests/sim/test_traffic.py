@@ -39,7 +39,7 @@ def test_a_driver_who_holds_their_speed_mostly_crashes_and_one_who_stands_gets_n
     crashed = [clip["constant speed"] for clip in yardsticks if clip["constant speed"].event]
     assert len(crashed) > len(yardsticks) / 2
     assert {(drive.event, drive.family) for drive in crashed} == {(Event.DYNAMIC_COLLISION, name) for name in FAMILIES}
-    assert {drive.side for drive in crashed} == {1}  # waiting would have helped, also where the blow is to the side
+    assert {drive.family for drive in crashed if drive.side < 0} <= {"u_turn"}  # which ends in front of the traffic
     assert max(clip["standing still"].progress for clip in yardsticks) < 0.01
 
 
