@@ -13,7 +13,7 @@ from splatpilot.training.recipe import Recipe
 from splatpilot.training.reinforcement import LATERAL, LONGITUDINAL, Steps, advantages, objectives, reinforcement_loss
 from splatpilot.training.rollouts import roll_out
 
-RECIPE = Recipe.load(None)
+RECIPE = Recipe.load(None).changed(reinforcement={"auxiliary_weight": 1.0})
 GRIDS, BINS = (RECIPE.lateral, RECIPE.longitudinal), (30, 20)
 
 
