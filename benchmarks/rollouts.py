@@ -36,7 +36,7 @@ def main():
 
     recipe = Recipe.load(None)
     network = Checkpoint.load(arguments.checkpoint).network() if arguments.checkpoint else new_network(recipe)
-    shared, peak = (recipe, "cpu", network.to(memory_format=torch.channels_last)), 0
+    shared, peak = (recipe, "cpu", network.requires_grad_(False).to(memory_format=torch.channels_last)), 0
 
     def weigh(done, total):
         nonlocal peak

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -35,6 +36,7 @@ class DrivingEnv(VectorEnv[Observations, Floats, NDArray[Any]]):
 
     `scenes` makes a scene from a seed. `info["penalties"]` has the reward by PENALTIES, and `info["side"]` where the
     event was. A clip that has ended starts anew at its next step; without `autoreset` it stands still until `reset`.
+    With a `margin`, a road user who comes within so many metres of our nose counts as hit.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": RATE}  # type: ignore[misc]
@@ -46,10 +48,12 @@ class DrivingEnv(VectorEnv[Observations, Floats, NDArray[Any]]):
         scenes: Callable[[int], Scene] = training_scene,
         view: Camera = VIEW,
         autoreset: bool = True,
+        margin: float = 0.0,
     ) -> None:
         if num_envs < 1:
             raise InputError(f"num_envs must be at least 1, not {num_envs}")
         self.num_envs, self._scenes, self._view, self._autoreset = num_envs, scenes, view, autoreset
+        self._margin = margin
         mode = AutoresetMode.NEXT_STEP if autoreset else AutoresetMode.DISABLED
         self.metadata = {**self.metadata, "autoreset_mode": mode}  # type: ignore[misc]
         picture = spaces.Box(0, 255, (view.height, view.width, 3), np.uint8)
@@ -92,7 +96,8 @@ class DrivingEnv(VectorEnv[Observations, Floats, NDArray[Any]]):
 
     def _begin(self) -> tuple[Episode, deque[Pixels]]:
         scene = self._scenes(int(self.np_random.integers(2**63)))
-        episode = Episode(scene, *traffic_clip(scene, self._view, self.np_random, RATE))
+        camera, clip = traffic_clip(scene, self._view, self.np_random, RATE)
+        episode = Episode(scene, camera, replace(clip, margin=self._margin))
         film = [*episode.lead_in(PAST_S)[1], episode.picture()]
         return episode, deque(film, maxlen=len(film))
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from splatpilot.calib.errors import InputError
 from splatpilot.runtime.log.header import model_hash
 from splatpilot.runtime.policy import Policy
-from splatpilot.sim.environment import PENALTIES
+from splatpilot.sim.environment import PENALTIES, RATE
 from splatpilot.sim.evaluation.clip import Trace
 from splatpilot.sim.evaluation.lane_lines import LaneLinePolicy
 from splatpilot.sim.evaluation.metrics import ratio, scores
@@ -104,7 +104,7 @@ class Study:
         for name, models in trained.items():
             arm = known[name]
             alpha = float(self.recipe.changed(**arm.changes).correction)
-            runs = [self._drive(TrafficSuite(self.clips, alpha=alpha, model=model), bars) for model in models]
+            runs = [self._drive(TrafficSuite(self.clips, rate=RATE, alpha=alpha, model=model), bars) for model in models]
             in_traffic[name] = {column: np.array([run[column] for run in runs]) for column in COLUMNS}
             drivers = {name: Policy} | ({"lane-lines": LaneLinePolicy} if name == FULL else {})
             for driver, kind in drivers.items() if arm.on_roads else ():

@@ -13,7 +13,7 @@ from torch.nn import functional
 from splatpilot.sim.actors import Role
 from splatpilot.sim.scene import MAP_FEATURES
 from splatpilot.training.labels import MAP_RAYS, RAYS, RINGS
-from splatpilot.training.layers import Stage, brightness, conv
+from splatpilot.training.layers import Stage, brightness, conv, roughly
 
 ROWS = 48  # of the view. Many dashcams see only bonnet below them
 CELL, RAY = 16, 128  # numbers for each
@@ -66,14 +66,14 @@ class BevEncoder(nn.Module):
     def forward(self, picture: Tensor, past: Tensor, speed: Tensor) -> tuple[Tensor, Tensor]:
         """Agent tokens [N, RAYS, AGENT_SIZE], and map tokens [N, RINGS, MAP_RAYS, MAP_FEATURES] as logits."""
         now, before = picture[:, :ROWS].float(), past[:, :ROWS].float()
-        fine = self.fine(brightness(torch.cat([now, before @ before.new_tensor(GREY)[:, None]], dim=3)))
-        coarse = _columns(self.coarse(fine))
+        fine = roughly(self.fine, brightness(torch.cat([now, before @ before.new_tensor(GREY)[:, None]], dim=3)))
+        coarse = _columns(roughly(self.coarse, fine))
         context = torch.cat([functional.silu(self.context(coarse.flatten(1))), speed[:, None] / 10 - 1], dim=1)
         rays = self.lift(_columns(fine)) + self.lift_coarse(coarse).repeat_interleave(2, dim=1)
         rays = rays + self.spread(context)[:, None] + self.column.view(MAP_RAYS, -1)
 
         cells = rays.unflatten(2, (RINGS, CELL))
-        cells = cells + self.above(functional.relu(cells).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        cells = cells + roughly(self.above, functional.relu(cells).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         value, gate = self.ray(cells.flatten(2)).chunk(2, dim=2)
         agents = self.agent_answer(torch.cat([cells.flatten(2), value * functional.silu(gate)], dim=2))
         return agents.reshape(-1, RAYS, AGENT_SIZE), self.map_answer(cells).transpose(1, 2)

@@ -1,13 +1,19 @@
 """A first-in, first-out window of what workers have made. It stays in Ray's shared store, and is read from there."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
+from splatpilot.calib.arrays import Floats
 from splatpilot.training.batches import joined, rows_of
 from splatpilot.training.cluster import Job, Workers
+
+
+def evenly(table: Any) -> Floats:
+    return np.ones(len(table[0]))
 
 
 class Buffer:
@@ -25,13 +31,14 @@ class Buffer:
     def add(self, jobs: list[Job]) -> None:
         self._added.append(jobs)
 
-    def sample(self, size: int, generator: torch.Generator) -> Any:
-        """A batch, in which every row of the window is as likely as any other."""
+    def sample(self, size: int, generator: torch.Generator, odds: Callable[[Any], Floats] = evenly) -> Any:
+        """A batch from the whole window. `odds` gives those of each row of a table."""
         jobs = [job for added in self._added for job in added]
         self._tables = {job: self._tables.get(job) or self._workers.results([job])[0] for job in jobs}
         tables = list(self._tables.values())
         ends = np.cumsum([len(table[0]) for table in tables])
-        rows = torch.randint(int(ends[-1]), (size,), generator=generator).sort().values.numpy()
+        chances = torch.from_numpy(np.concatenate([odds(table) for table in tables]))
+        rows = chances.multinomial(size, replacement=True, generator=generator).sort().values.numpy()
         picks = zip(tables, ends, np.split(rows, np.searchsorted(rows, ends[:-1])), strict=True)
         parts = (type(table)(*(column[some - end] for column in table)) for table, end, some in picks if len(some))
         return rows_of(joined(parts), slice(None), self._workers.device)

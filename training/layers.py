@@ -3,6 +3,22 @@
 import torch
 from torch import Tensor, nn
 
+FAST_BFLOAT16 = {"cpu": bool(torch.cpu.get_capabilities().get("avx512_bf16"))}  # other CPUs emulate it slowly
+
+
+def working_type(device: torch.device) -> torch.dtype:
+    """For the bulk of the arithmetic. Heads, and all of a policy file, stay in float32."""
+    return torch.bfloat16 if FAST_BFLOAT16.get(device.type) and not torch.compiler.is_exporting() else torch.float32
+
+
+def roughly(layers: nn.Module, features: Tensor) -> Tensor:
+    """Runs them in the working type, unless they learn in evaluation mode: PPO's ratios need exact repeats."""
+    reinforced = not layers.training and next(layers.parameters()).requires_grad
+    if reinforced or working_type(features.device) is torch.float32:
+        return torch.as_tensor(layers(features))
+    with torch.autocast(features.device.type, torch.bfloat16):
+        return torch.as_tensor(layers(features)).float()
+
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     padding = (kernel - stride + 1) // 2

@@ -9,7 +9,7 @@ from torch.nn import functional
 from splatpilot.sim.view import COMMANDS, LANE_COMMANDS
 from splatpilot.training.actions import Grid
 from splatpilot.training.bev import BevEncoder
-from splatpilot.training.layers import Stage, brightness, conv
+from splatpilot.training.layers import Stage, brightness, conv, roughly
 from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS, WIDTH, Planner, Tokens
 
 TYPICAL_CHANGE = 3.0  # m from a camera to the path that a lane change leads to
@@ -34,8 +34,7 @@ class ImageEncoder(nn.Module):
         )
 
     def forward(self, picture: Tensor) -> Tensor:
-        tokens: Tensor = self.stages(brightness(picture))
-        return tokens.flatten(2).transpose(1, 2)
+        return roughly(self.stages, brightness(picture)).flatten(2).transpose(1, 2)
 
 
 class CorrectionHead(nn.Module):

@@ -1,6 +1,6 @@
 """Muon for the hidden layers' weights, and AdamW for the rest.
 
-torch's own Muon takes no convolutions, and works in bfloat16, which most CPUs emulate slowly.
+torch's own Muon takes no convolutions, and always works in bfloat16, which most CPUs emulate slowly.
 """
 
 import math
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from splatpilot.training.layers import working_type
 from splatpilot.training.recipe import Learning
 
 WARM_UP, COOL_DOWN = 0.02, 0.7  # shares of a stage over which the learning rate rises, and falls in a line
@@ -39,11 +40,11 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T).T.contiguous()
     a, b, c = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(working_type(matrix.device))
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+    return matrix.float()
 
 
 def make_optimisers(parts: Iterable[nn.Module], learning: Learning) -> list[torch.optim.Optimizer]:

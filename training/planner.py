@@ -1,4 +1,4 @@
-"""The planning head: one query reads the scene's tokens, and gives the two action distributions and the values."""
+"""The planning head: a query for each axis reads the scene's tokens, and gives its actions and values."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from splatpilot.training.bev import AGENT_SIZE, MAP_SIZE, Agents
 from splatpilot.training.labels import RAY_EDGES, RINGS
 
 IMAGE_TOKENS, IMAGE_SIZE = (VIEW.height // 16) * (VIEW.width // 16), 24
-WIDTH, TOKEN_WIDTH, HEADS = 192, 48, 4
+WIDTH, PEDAL_WIDTH, TOKEN_WIDTH, HEADS = 192, 128, 48, 4
+STATE_SIZE, DESCRIBED_SIZE = 4 + len(COMMANDS), AGENT_SIZE + 5
 TYPICAL_SPEED = 18.0  # m/s
 NARROWEST = 0.6  # bins: the least deviation at which a bell's mean is still its middle
 VALUES = 6  # one for each penalty, and one for each axis's extra rewards
@@ -44,30 +45,52 @@ class Planned(NamedTuple):
 class DecoderLayer(nn.Module):
     """Attention and a gated feed-forward step. With one query, the keys' and values' weights fold into its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.ask = nn.Linear(WIDTH, HEADS * TOKEN_WIDTH)
-        self.take = nn.Linear(HEADS * TOKEN_WIDTH, WIDTH)
-        self.gate = nn.Linear(WIDTH, 2 * WIDTH)
-        self.give = nn.Linear(WIDTH, WIDTH)
+        self.ask = nn.Linear(width, HEADS * TOKEN_WIDTH)
+        self.take = nn.Linear(HEADS * TOKEN_WIDTH, width)
+        self.gate = nn.Linear(width, 2 * width)
+        self.give = nn.Linear(width, width)
         for layer in (self.take, self.give):
             nn.init.zeros_(layer.weight)
 
     def forward(self, plan: Tensor, tokens: Tensor, salience: Tensor) -> Tensor:
-        queries = self.ask(functional.layer_norm(plan, (WIDTH,))).unflatten(1, (HEADS, -1))
+        queries = self.ask(_normalised(plan)).unflatten(1, (HEADS, -1))
         shares = (queries @ tokens.mT / TOKEN_WIDTH**0.5 + salience[:, None]).softmax(dim=2)
         plan = plan + self.take((shares @ tokens).flatten(1))
-        value, gate = self.gate(functional.layer_norm(plan, (WIDTH,))).chunk(2, dim=1)
+        value, gate = self.gate(_normalised(plan)).chunk(2, dim=1)
         return torch.add(plan, self.give(value * functional.silu(gate)))
+
+
+class Decoder(nn.Module):
+    """One axis's query, which attends to every token."""
+
+    def __init__(self, width: int, agent_width: int) -> None:
+        super().__init__()
+        self.state = nn.Linear(STATE_SIZE, width)
+        self.image, self.map = nn.Linear(IMAGE_SIZE, TOKEN_WIDTH), nn.Linear(MAP_SIZE, TOKEN_WIDTH)
+        self.places = nn.Parameter(0.3 * torch.randn((IMAGE_TOKENS + RINGS) * TOKEN_WIDTH))
+        self.agent_state = nn.Linear(width, agent_width)
+        self.agent_in, self.agent_out = nn.Linear(DESCRIBED_SIZE, agent_width), nn.Linear(agent_width, TOKEN_WIDTH)
+        self.layers = nn.ModuleList(DecoderLayer(width) for _ in range(2))
+
+    def forward(self, tokens: Tokens, salience: Tensor, state: Tensor, start: Tensor | float = 0.0) -> Tensor:
+        state = self.state(state)
+        placed = torch.cat([self.image(tokens.image), self.map(tokens.map)], dim=1) + self.places.view(-1, TOKEN_WIDTH)
+        agents = self.agent_in(tokens.agents) + self.agent_state(state)[:, None]
+        scene, plan = torch.cat([self.agent_out(functional.silu(agents)), placed], dim=1), state + start
+        for layer in self.layers:
+            plan = layer(plan, scene, salience)
+        return plan
 
 
 class ActionHead(nn.Module):
     """A bell over the bins. Neighbouring bins share what they learn, so it needs fewer examples than free logits."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, width: int, grid: Grid) -> None:
         super().__init__()
         self.grid = grid
-        self.answer = nn.Linear(WIDTH, 2 + grid.free * grid.bins)
+        self.answer = nn.Linear(width, 2 + grid.free * grid.bins)
         nn.init.zeros_(self.answer.weight)
 
     def forward(self, plan: Tensor, speed: Tensor, unit: Tensor | float) -> Action:
@@ -79,22 +102,18 @@ class ActionHead(nn.Module):
 
 
 class Planner(nn.Module):
+    """The two axes share no weights, so that learning to brake cannot disturb the steering."""
+
     slopes: Tensor
 
     def __init__(self, lateral: Grid, longitudinal: Grid) -> None:
         super().__init__()
         self.register_buffer("slopes", torch.tensor(RAY_EDGES[1:] + RAY_EDGES[:-1]).float() / -2, persistent=False)
-        self.state = nn.Linear(4 + len(COMMANDS), WIDTH)
-        self.read = nn.Linear(IMAGE_TOKENS * IMAGE_SIZE, WIDTH)  # where a token lies is most of what it says
-        self.image, self.map = nn.Linear(IMAGE_SIZE, TOKEN_WIDTH), nn.Linear(MAP_SIZE, TOKEN_WIDTH)
-        self.places = nn.Parameter(0.3 * torch.randn((IMAGE_TOKENS + RINGS) * TOKEN_WIDTH))
-        self.agent_state = nn.Linear(WIDTH, 2 * TOKEN_WIDTH)
-        self.agent_in = nn.Linear(AGENT_SIZE + 5, 2 * TOKEN_WIDTH)
-        self.agent_out = nn.Linear(2 * TOKEN_WIDTH, TOKEN_WIDTH)
-        self.layers = nn.ModuleList(DecoderLayer() for _ in range(2))
-        self.lateral, self.longitudinal = ActionHead(lateral), ActionHead(longitudinal)
+        self.read = nn.Linear(IMAGE_TOKENS * IMAGE_SIZE, WIDTH)  # for steering, where a token lies is most of its news
+        self.across, self.along = Decoder(WIDTH, TOKEN_WIDTH), Decoder(PEDAL_WIDTH, PEDAL_WIDTH)
+        self.lateral, self.longitudinal = ActionHead(WIDTH, lateral), ActionHead(PEDAL_WIDTH, longitudinal)
         self.bend_answer = nn.Linear(WIDTH, PATH_POINTS)
-        self.critic, self.value_answer = nn.Linear(WIDTH, WIDTH // 2), nn.Linear(WIDTH // 2, VALUES)
+        self.critic, self.value_answer = nn.Linear(WIDTH + PEDAL_WIDTH, WIDTH // 2), nn.Linear(WIDTH // 2, VALUES)
         for parameter in (self.bend_answer.weight, *self.value_answer.parameters()):
             nn.init.zeros_(parameter)
 
@@ -103,25 +122,21 @@ class Planner(nn.Module):
         pace = speed.clamp(min=MIN_SPEED) / TYPICAL_SPEED
         speeds = torch.stack([4 * pace.log(), 2 * (1 / pace - 1), speed / 10, speed.clamp(max=6) / 2], dim=1)
         told = (command * manoeuvre)[:, None] == torch.arange(len(COMMANDS), device=command.device)
-        state = self.state(torch.cat([speeds, 4.0 * told], dim=1))
+        state = torch.cat([speeds, 4.0 * told], dim=1)
 
-        map_tokens = tokens.map.sigmoid().flatten(2)
-        placed = torch.cat([self.image(tokens.image), self.map(map_tokens)], dim=1) + self.places.view(-1, TOKEN_WIDTH)
-        agents = self.agent_in(self._described(tokens.agents, speed)) + self.agent_state(state)[:, None]
-        scene = torch.cat([self.agent_out(functional.silu(agents)), placed], dim=1)
-        salience = functional.pad(functional.logsigmoid(Agents.of(tokens.agents).presence), (0, placed.shape[1]))
-
-        plan = self.read(tokens.image.flatten(1)) + state
-        for layer in self.layers:
-            plan = layer(plan, scene, salience)
+        scene = Tokens(tokens.image, self._described(tokens.agents, speed), tokens.map.sigmoid().flatten(2))
+        salience = functional.pad(functional.logsigmoid(Agents.of(tokens.agents).presence), (0, IMAGE_TOKENS + RINGS))
+        across = self.across(scene, salience, state, self.read(tokens.image.flatten(1)))
+        along = self.along(scene, salience, state)
 
         tighter = 1 + 4.0 * manoeuvre  # the factors bring each output near to one
         distances = PATH_STEP * torch.arange(1, PATH_POINTS + 1, device=speed.device)
+        judged = torch.cat([_normalised(across.detach()), _normalised(along)], dim=1)
         return Planned(
-            self.lateral(plan, speed, pace * tighter / TO_ACCELERATION),
-            self.longitudinal(plan, speed, 1 / TO_ACCELERATION),
-            self.value_answer(functional.silu(self.critic(functional.layer_norm(plan, (WIDTH,))))),
-            0.004 * distances * tighter[:, None] * self.bend_answer(plan),
+            self.lateral(across, speed, pace * tighter / TO_ACCELERATION),
+            self.longitudinal(along, speed, 1 / TO_ACCELERATION),
+            self.value_answer(functional.silu(self.critic(judged))),
+            0.004 * distances * tighter[:, None] * self.bend_answer(across),
         )
 
     def _described(self, tokens: Tensor, speed: Tensor) -> Tensor:
@@ -138,3 +153,7 @@ class Planner(nn.Module):
         )
         known, roles = tokens[..., 1 : len(agents)], tokens[..., len(agents) :].softmax(dim=2)
         return torch.cat([known, roles, torch.stack([self.slopes.expand_as(ahead), *derived], dim=2)], dim=2)
+
+
+def _normalised(plan: Tensor) -> Tensor:
+    return functional.layer_norm(plan, plan.shape[1:])

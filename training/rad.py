@@ -9,7 +9,7 @@ from splatpilot.training.buffer import Buffer
 from splatpilot.training.cluster import Job, Workers
 from splatpilot.training.imitation import imitation_loss
 from splatpilot.training.perception import perception_loss
-from splatpilot.training.reinforcement import reinforcement_loss
+from splatpilot.training.reinforcement import reinforcement_loss, surprise
 from splatpilot.training.rollouts import outcomes, roll_out
 from splatpilot.training.stage import Stage
 
@@ -74,7 +74,8 @@ def reinforcement(stage: Stage, workers: Workers) -> None:
                 stage.note(outcomes(joined(workers.results(rollouts.newest))))
             for step in range(settings.updates):
                 if kind == "RL":
-                    terms = reinforcement_loss(network, rollouts.sample(settings.batch, generator), settings)
+                    steps = rollouts.sample(settings.batch, generator, odds=surprise)
+                    terms = reinforcement_loss(network, steps, settings)
                 else:
                     lessons = demonstrations.sample(settings.imitation_batch, generator)
                     terms = imitation_loss(network, lessons, recipe, generator)

@@ -83,6 +83,7 @@ class Reinforcement(Learning, frozen=True):
     lambda_: Share = Field(alias="lambda")
     lateral_clip: Share
     longitudinal_clip: Share
+    margin: Annotated[float, Field(ge=0, le=5)]
     rewards: list[Penalty]
     auxiliary: list[Penalty]
     extra_rewards: list[Name]

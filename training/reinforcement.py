@@ -1,6 +1,6 @@
 """Stage 3's objectives: decoupled GAE and PPO for the two axes, and the four auxiliary objectives."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from splatpilot.training.planner import Planned, Tokens
 from splatpilot.training.recipe import Reinforcement
 
 LATERAL, LONGITUDINAL = 0, 1
+LEAST_SURPRISE = 0.03
 
 # Each stream of rewards has its own value, and feeds one axis: the four penalties, then the extra rewards.
 AXIS_OF_STREAM = (LONGITUDINAL, LATERAL, LATERAL, LATERAL, LATERAL, LONGITUDINAL)
@@ -43,23 +44,31 @@ def advantages(rewards: Floats, values: Floats, gamma: float, lambda_: float) ->
     return np.asarray(errors)
 
 
+def surprise(steps: Steps) -> Any:
+    """The odds at which steps are learned from. Nearly all are uneventful, and would fill a batch."""
+    return abs(steps.advantage).sum(1) + LEAST_SURPRISE
+
+
 def reinforcement_loss(network: Network, steps: Steps, settings: Reinforcement) -> dict[str, Tensor]:
+    """For steps that were drawn by their `surprise`."""
     image = network.encoder(steps.picture) if steps.picture.numel() else steps.image
     planned: Planned = network.planner(Tokens(image, steps.agents, steps.map), steps.speed, steps.command)
-    return objectives((planned.lateral.logits, planned.longitudinal.logits), planned.values, steps, settings)
+    logits = planned.lateral.logits, planned.longitudinal.logits
+    return objectives(logits, planned.values, steps, settings, 1 / surprise(steps))
 
 
 def objectives(
-    logits: tuple[Tensor, Tensor], values: Tensor, steps: Steps, settings: Reinforcement
+    logits: tuple[Tensor, Tensor], values: Tensor, steps: Steps, settings: Reinforcement, weights: Tensor
 ) -> dict[str, Tensor]:
     """The loss to minimise, and its parts."""
+    shares = weights / weights.sum()
     (ppo, auxiliary), clipped = values.new_zeros(2), {}
     for axis, clip in ((LATERAL, settings.lateral_clip), (LONGITUDINAL, settings.longitudinal_clip)):
         logs, action = logits[axis].log_softmax(dim=1), steps.action[:, axis, None]
         ratio = (logs.gather(1, action)[:, 0] - steps.log_probability[:, axis]).clamp(max=5).exp()
         streams = [stream for stream, feeds in enumerate(AXIS_OF_STREAM) if feeds == axis]
         advantage = steps.advantage[:, streams].sum(dim=1)
-        ppo = ppo + torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+        ppo = ppo + torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage) @ shares
 
         # Lower bins brake, or go right: which is the way out of an event that is ahead, or to the left.
         lower_less_higher = (logs.exp() * (action - torch.arange(logs.shape[1], device=logs.device)).sign()).sum(dim=1)
@@ -67,9 +76,9 @@ def objectives(
         for stream, event in enumerate(PENALTIES):
             if stream in streams and event in settings.auxiliary:
                 blame = steps.advantage[:, stream].clamp(max=0)  # a step that did well must not push the other way
-                auxiliary = auxiliary + (blame * steps.side[:, stream] * lower_less_higher * trusted).mean()
-        clipped[f"clipped_{'lateral' if axis == LATERAL else 'longitudinal'}"] = (~trusted).float().mean()
+                auxiliary = auxiliary + (blame * steps.side[:, stream] * lower_less_higher * trusted) @ shares
+        clipped[f"clipped_{'lateral' if axis == LATERAL else 'longitudinal'}"] = (~trusted).float() @ shares
 
-    value = 0.5 * (values - steps.value_target).square().sum(dim=1).mean()
+    value = 0.5 * (values - steps.value_target).square().sum(dim=1) @ shares
     loss = -settings.ppo_weight * ppo + settings.auxiliary_weight * auxiliary + settings.value_weight * value
     return {"loss": loss, "ppo": ppo, "auxiliary": auxiliary, "value": value, **clipped}

@@ -31,11 +31,12 @@ ExtraReward = Callable[[Episode], tuple[float, float]]  # for the step just driv
 def roll_out(seed: int, recipe: Recipe, device: str, network: Network) -> Steps:
     places = (takes(seed + (place << 20), recipe, device, risky=True) for place in range(PLACES_PER_JOB))
     scenes, chance, settings = chain(*places), Chance(seed, 9), recipe.reinforcement
-    env = DrivingEnv(PLACES_PER_JOB * recipe.scenes.takes, lambda _: next(scenes), autoreset=False)
+    count = PLACES_PER_JOB * recipe.scenes.takes
+    env = DrivingEnv(count, lambda _: next(scenes), autoreset=False, margin=settings.margin)
     seen, _ = env.reset(seed=seed)
     if all(episode.over for episode in env.episodes):
         raise InputError("in some of the saved scenes, the human's car touches something from the start")
-    agent = Agent(network.to(device).eval(), recipe, chance, env.num_envs)
+    agent = Agent(network.to(device).eval(), recipe, chance, count)
     counted = np.array([event in settings.rewards for event in PENALTIES])
     extras: list[ExtraReward] = [named(name) for name in settings.extra_rewards]
 

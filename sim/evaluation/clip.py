@@ -50,6 +50,7 @@ class Clip:
     change: str | None = None  # a lane-change command, held from CHANGE_AT on
     pedals: Pedals = Pedals.HUMAN
     max_offset: float = MAX_OFFSET
+    margin: float = 0.0  # m ahead of our nose, within which a road user counts as hit
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Episode:
         speed, curvature = float(scene.path.speed_at(clip.start)), float(scene.path.at(self.s).curvature)
         self.car = Bicycle(scene.path.pose(self.s, clip.offset), speed, curvature, clip.pull)
         self.event: Event | None = None
-        self.side, self._ticks, self._collisions = 0, 0, Collisions(scene)
+        self.side, self._ticks, self._collisions = 0, 0, Collisions(scene, clip.margin)
         self._samples: list[tuple[float, float, float]] = []
         self._look_around()
 

@@ -23,7 +23,10 @@ class Contact(NamedTuple):
 
 
 class Collisions:
-    def __init__(self, scene: Scene) -> None:
+    """For road users, our car's nose is `margin` metres longer."""
+
+    def __init__(self, scene: Scene, margin: float = 0.0) -> None:
+        self._margin = float(margin)
         actors, solid = scene.actors, Splats.join([part.splats for part in scene.parts if part.solid])
         moving = actors.roles < Role.OBSTACLE
         self._times, self._tracks, self._boxes = actors.times, actors.tracks[moving], actors.boxes[moving]
@@ -33,15 +36,17 @@ class Collisions:
 
     def touching(self, pose: Floats, time: float) -> Contact | None:
         """For a car at this [4, 4] vehicle-to-world pose."""
-        if side := _road_user(self._times, self._tracks, self._boxes, pose, time):
+        if side := _road_user(self._times, self._tracks, self._boxes, pose, time, self._margin):
             return Contact(True, side)
         side = _standing(self._xs, self._splats, pose)
         return Contact(False, side) if side else None
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _road_user(times: Floats, tracks: Floats, boxes: Floats, pose: Floats, time: float) -> int:
-    ours = our_box(pose[0, 3], pose[1, 3], math.atan2(pose[1, 0], pose[0, 0]))
+def _road_user(times: Floats, tracks: Floats, boxes: Floats, pose: Floats, time: float, margin: float) -> int:
+    x, y = pose[0, 3] + margin / 2 * pose[0, 0], pose[1, 3] + margin / 2 * pose[1, 0]
+    x, y, yaw, length, width = our_box(x, y, math.atan2(pose[1, 0], pose[0, 0]))
+    ours = x, y, yaw, length + margin / 2, width
     after = min(max(int(np.searchsorted(times, time)), 1), len(times) - 1)
     share = min(max((time - times[after - 1]) / (times[after] - times[after - 1]), 0.0), 1.0)
     for n in range(len(boxes)):

@@ -9,6 +9,7 @@ from splatpilot import DrivingEnv, InputError, generate_road, generate_traffic
 from splatpilot.sim.boxes import clearance
 from splatpilot.sim.evaluation.bicycle import TICK_HZ, Bicycle
 from splatpilot.sim.evaluation.clip import Event
+from splatpilot.sim.evaluation.collisions import Collisions
 from splatpilot.sim.evaluation.traffic import TrafficSuite
 from splatpilot.sim.scene_folder import ARRAYS, INDEX, find_scenes, load_scene, save_scene
 from splatpilot.sim.traffic import FAMILIES
@@ -92,6 +93,16 @@ def test_the_environment_shows_no_ground_truth_ends_a_clip_at_its_event_and_star
     assert env.step(np.zeros((2, 2)))[2].tolist() == [False, False]
     assert env.episodes[0].now == 0
     assert np.array_equal(env.reset(seed=0)[0]["picture"], film[0]["picture"])
+
+
+def test_a_margin_lengthens_the_nose():
+    lane = generate_traffic("congestion", 3)
+
+    def first_touch(margin):
+        collisions = Collisions(lane, margin)
+        return next(s for s in np.arange(0, 200, 0.05) if collisions.touching(lane.path.pose(s), 0.0))
+
+    assert first_touch(0.0) - first_touch(1.0) == pytest.approx(1.0, abs=0.06)
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,10 +9,14 @@ from hypothesis import strategies as st
 from splatpilot.sim.environment import PENALTIES
 from splatpilot.sim.evaluation.clip import Event
 from splatpilot.training.actions import steer_of
-from splatpilot.training.batches import joined
+from splatpilot.training.batches import as_arrays, joined
+from splatpilot.training.bev import AGENT_SIZE
+from splatpilot.training.buffer import Buffer
 from splatpilot.training.checkpoint import new_network
+from splatpilot.training.labels import MAP_RAYS, RAYS, RINGS
+from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS
 from splatpilot.training.recipe import Recipe
-from splatpilot.training.reinforcement import LATERAL, LONGITUDINAL, Steps, advantages, objectives, reinforcement_loss
+from splatpilot.training.reinforcement import LATERAL, LONGITUDINAL, Steps, advantages, objectives, reinforcement_loss, surprise
 from splatpilot.training.rollouts import roll_out
 
 RECIPE = Recipe.load(None).changed(reinforcement={"auxiliary_weight": 1.0})
@@ -23,7 +29,7 @@ def one_step(event, side, advantage=-0.5, ratio=1.0, **changes):
     stream = torch.eye(6)[None, PENALTIES.index(event)]
     before = torch.tensor([[1 / grid.bins / ratio for grid in GRIDS]]).log()
     steps = Steps(*[None] * 6, torch.tensor([BINS]), before, advantage * stream, 0 * stream, side * stream[:, :4], None)
-    terms = objectives(logits, 0 * stream, steps, RECIPE.changed(reinforcement=changes).reinforcement)
+    terms = objectives(logits, 0 * stream, steps, RECIPE.changed(reinforcement=changes).reinforcement, torch.ones(1))
     terms["loss"].backward()
     moved = [(-each.grad).softmax(1) - each.softmax(1) for each in logits]
     return terms, [
@@ -112,3 +118,36 @@ def test_rollouts_start_with_a_ratio_of_one_and_blame_only_the_event_that_happen
 
     terms["loss"].backward()
     assert all(weight.grad is None for part in (network.correction, network.bev) for weight in part.parameters())
+
+
+def one_crash_in(count):
+    """Steps of which the first alone led to a collision ahead."""
+    torch.manual_seed(0)
+    tokens = (torch.randn(count, *shape) for shape in ((IMAGE_TOKENS, IMAGE_SIZE), (RAYS, AGENT_SIZE), (RINGS, MAP_RAYS, 3)))
+    blame = torch.zeros(count, 6)
+    blame[0, 0] = -1
+    actions = torch.tensor([BINS]).repeat(count, 1), torch.full((count, 2), -2.0)
+    state = torch.full((count,), 10.0), torch.zeros(count).long()
+    return Steps(torch.empty(count, 0), *tokens, *state, *actions, blame, blame, -blame[:, :4], blame[:, 0] < 0)
+
+
+def test_rare_steps_are_drawn_more_often_and_count_no_more_for_it():
+    steps, network = one_crash_in(50), new_network(RECIPE).eval()
+    buffer = Buffer(SimpleNamespace(results=lambda jobs: [as_arrays(steps)], device="cpu"), window=1)
+    buffer.add(["job"])
+    batch = buffer.sample(400, torch.Generator().manual_seed(0), odds=surprise)
+    assert batch.last.float().mean() == pytest.approx(1.03 / 2.5, abs=0.06)
+    assert reinforcement_loss(network, batch, RECIPE.reinforcement)["value"].item() == pytest.approx(0.5 / 50, rel=0.25)
+
+
+def test_learning_to_brake_leaves_the_steering_alone():
+    network = new_network(RECIPE).eval()
+    for weight in network.planner.parameters():
+        torch.nn.init.normal_(weight, std=0.05)
+    reinforcement_loss(network, one_crash_in(1), RECIPE.reinforcement)["loss"].backward()
+    moved = {
+        name.split(".")[0]
+        for name, weight in network.planner.named_parameters()
+        if weight.grad is not None and weight.grad.any()
+    }
+    assert moved == {"along", "longitudinal", "critic", "value_answer"}
