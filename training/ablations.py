@@ -75,6 +75,7 @@ def arms(recipe: Recipe) -> dict[str, Arm]:
         "auxiliary-only-dynamic": stage_3(auxiliary=["dynamic"]),
         **{f"auxiliary-no-{name}": stage_3(auxiliary=[other for other in every if other != name]) for name in every},
         "no-ppo": stage_3(ppo_weight=0.0),
+        "corrected": Arm({}, "planning", on_roads=True),
         "blank-pictures": Arm({"network": f"{__name__}:{Blind.__name__}"}, "planning"),
         "cloning": Arm({"correction": False}, "planning", on_roads=True),
         "regression": Arm({"correction": False, "imitation": regression}, "planning", on_roads=True),

@@ -13,10 +13,9 @@ from splatpilot.hardware.new_file import new_file
 from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_KEY, Description, Estimate
 from splatpilot.sim.view import COMMANDS, MIRRORED_COMMANDS, PAST_S, PATH_STEP, VIEW
 from splatpilot.training.actions import TO_ACCELERATION, steer_of
-from splatpilot.training.bev import mirrored
 from splatpilot.training.checkpoint import Checkpoint
 from splatpilot.training.network import Correction, Network
-from splatpilot.training.planner import Planned, Tokens
+from splatpilot.training.planner import Planned
 
 
 class Driver(nn.Module):
@@ -27,14 +26,13 @@ class Driver(nn.Module):
         self.network, self.with_map = network, with_map
 
     def forward(self, picture: Tensor, past: Tensor, speed: Tensor, command: Tensor) -> tuple[Tensor, ...]:
-        network, above = self.network, self.network.bev(picture, past, speed)
-        image = network.encoder(torch.cat([picture, picture.flip(2)]))
-        tokens = Tokens(image, *map(torch.cat, zip(above, mirrored(*above), strict=True)))
+        network, pictures, pasts = self.network, *(torch.cat([each, each.flip(2)]) for each in (picture, past))
         speeds, commands = speed.repeat(2), torch.cat([command, command.new_tensor(MIRRORED_COMMANDS)[command]])
+        tokens = network.tokens(pictures, pasts, speeds)
         planned: Planned = network.planner(
             tokens if self.with_map else tokens.without_map(speeds > -1), speeds, commands
         )
-        correction: Correction = network.correction(image, commands)
+        correction: Correction = network.correction(tokens.image, commands)
 
         def mean(both: Tensor, sign: int, columns: list[int] | None = None) -> Tensor:
             seen, in_mirror = torch.unflatten(both, 0, (2, -1))

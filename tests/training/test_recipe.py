@@ -36,7 +36,7 @@ def test_the_papers_preset_has_its_values_under_a_files_own(tmp_path):
 
 def test_every_arm_is_a_different_recipe_and_imitation_gets_as_many_updates():
     recipes = {name: DEFAULT.changed(**arm.changes) for name, arm in arms(DEFAULT).items()}
-    assert len({recipe.model_dump_json() for recipe in recipes.values()}) == len(recipes) == 19
+    assert len({(recipes[name].model_dump_json(), arm.stage) for name, arm in arms(DEFAULT).items()}) == 20
     updates = {(each.rounds, len(each.schedule), each.updates) for each in (r.reinforcement for r in recipes.values())}
     assert len(updates) == 1
     assert type(new_network(recipes["blank-pictures"])).__name__ == "Blind"
