@@ -18,14 +18,15 @@ VEHICLE_TO_OPTICAL = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.
 
 def rotation(yaw: ArrayLike, pitch: ArrayLike = 0.0, roll: ArrayLike = 0.0) -> Floats:
     """[..., 3, 3] matrices from a body's axes to its parent's, for ISO 8855 angles."""
-    angles = np.array(np.broadcast_arrays(yaw, pitch, roll), dtype=float)
+    angles = np.empty((3, *np.broadcast(yaw, pitch, roll).shape))
+    angles[0], angles[1], angles[2] = yaw, pitch, roll
     (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
     rows = [
         [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
         [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
         [-sp, cp * sr, cp * cr],
     ]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    return np.array(rows).transpose(*range(2, angles.ndim + 1), 0, 1)
 
 
 def transform(turn: Floats, position: ArrayLike) -> Floats:

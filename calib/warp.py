@@ -31,7 +31,7 @@ class Warp:
         seen = np.asarray(((positions >= 0) & (positions <= size)).all(axis=2))
         if not seen.any():
             raise InputError("the camera does not face the road: check its pitch, yaw and focal length")
-        self.coverage, self.seen = float(seen.mean()), seen
+        self.seen = seen
 
         # Thin paint would flicker if sampled straight from a large picture, so halve it until the scales are close.
         self._halvings = max(0, round(np.log2(source.fx / target.fx) - 0.25))

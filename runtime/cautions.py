@@ -19,7 +19,7 @@ BEND_AHEAD_S = 2.0
 LEAST_LIMIT = 2.0  # m/s^2: cars that opendbc rates lower often give more, so up to this only saturation counts
 
 MIN_COLLISION_SPEED = 20 / 3.6  # m/s
-URGENT_BRAKING, BRAKING_MEMORY_S = 2.5, 0.15  # m/s^2 that the policy wants, averaged over about so long
+URGENT_BRAKING, BRAKING_MEMORY_S = 2.25, 0.3  # m/s^2 that the policy wants, averaged over about so long
 
 DRIFTING = Alert("Drifting out of the lane", "Steer back", Level.warning)
 SHARP_BEND = Alert("This bend is too sharp for assist", "Help to steer, or slow down", Level.warning)
@@ -29,12 +29,12 @@ COLLISION = Alert("Collision ahead", "Brake", Level.warning)
 class Steady:
     """Ignores a condition's flickers, and holds its alert for long enough to be read."""
 
-    def __init__(self, alert: Alert) -> None:
-        self._alert, self._since, self._until = alert, math.inf, -math.inf
+    def __init__(self, alert: Alert, confirm_s: float = CONFIRM_S) -> None:
+        self._alert, self._confirm_s, self._since, self._until = alert, confirm_s, math.inf, -math.inf
 
     def step(self, present: bool, now: float) -> Alert:
         self._since = min(self._since, now) if present else math.inf
-        if now - self._since >= CONFIRM_S:
+        if now - self._since >= self._confirm_s:
             self._until = now + SHOW_S
         return self._alert if now < self._until else Alert()
 
@@ -72,7 +72,8 @@ class CollisionWarning:
     """The policy would brake hard, and the driver does not. It is only shown, unless it `sounds`."""
 
     def __init__(self, sounds: bool = False) -> None:
-        self._steady = Steady(COLLISION if sounds else COLLISION._replace(level=Level.notice))
+        alert = COLLISION if sounds else COLLISION._replace(level=Level.notice)
+        self._steady = Steady(alert, confirm_s=0.0)  # the average has done that
         self._braking, self._last = 0.0, -math.inf
 
     def step(self, car: CarState, plan: Plan | None, now: float) -> Alert:

@@ -14,7 +14,8 @@ from splatpilot.runtime.guidance import Guidance
 from splatpilot.runtime.plan import Plan
 from splatpilot.runtime.policy import Estimate, Policy
 
-MIN_COVERAGE = 0.2  # of the policy's view; it was trained on 0.3 and up
+AHEAD = 0.6  # the slope of 31 degrees to either side, beyond which a view says little of the lane
+MIN_COVERAGE = 0.2  # of that part of the policy's view; it was trained on 0.3 and up
 
 
 class Pilot:
@@ -35,15 +36,12 @@ class Pilot:
             raise InputError(f"delay must be from 0 to 1 s, not {delay}")
         self.alpha, self.delay = alpha, delay
         self.policy = model if isinstance(model, Policy) else Policy(model, provider)
-        self.warp = Warp(camera, self.policy.description.view)
-        if self.warp.coverage < MIN_COVERAGE:
-            raise InputError(
-                f"the camera sees only {self.warp.coverage:.0%} of the policy's view: check its angles and focal length"
-            )
-        self.album, self._guidance = (
-            Album(self.policy.description.past_s),
-            Guidance(self.policy.description, alpha, delay),
-        )
+        description = self.policy.description
+        self.warp = Warp(camera, description.view)
+        ahead = np.abs(description.view.slope_at(np.arange(description.view.width) + 0.5)) < AHEAD
+        if (coverage := self.warp.seen[:, ahead].mean()) < MIN_COVERAGE:
+            raise InputError(f"the camera sees only {coverage:.0%} of the way ahead: check its angles and focal length")
+        self.album, self._guidance = Album(description.past_s), Guidance(description, alpha, delay)
 
     @property
     def provider(self) -> str:

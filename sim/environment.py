@@ -36,7 +36,7 @@ class DrivingEnv(VectorEnv[Observations, Floats, NDArray[Any]]):
 
     `scenes` makes a scene from a seed. `info["penalties"]` has the reward by PENALTIES, and `info["side"]` where the
     event was. A clip that has ended starts anew at its next step; without `autoreset` it stands still until `reset`.
-    With a `margin`, a road user who comes within so many metres of our nose counts as hit.
+    With a `margin`, a road user within so many metres of our nose, and as many again for each 10 m/s, counts as hit.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": RATE}  # type: ignore[misc]

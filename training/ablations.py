@@ -105,7 +105,9 @@ class Study:
         for name, models in trained.items():
             arm = known[name]
             alpha = float(self.recipe.changed(**arm.changes).correction)
-            runs = [self._drive(TrafficSuite(self.clips, rate=RATE, alpha=alpha, model=model), bars) for model in models]
+            runs = [
+                self._drive(TrafficSuite(self.clips, rate=RATE, alpha=alpha, model=model), bars) for model in models
+            ]
             in_traffic[name] = {column: np.array([run[column] for run in runs]) for column in COLUMNS}
             drivers = {name: Policy} | ({"lane-lines": LaneLinePolicy} if name == FULL else {})
             for driver, kind in drivers.items() if arm.on_roads else ():

@@ -31,8 +31,10 @@ class Buffer:
     def add(self, jobs: list[Job]) -> None:
         self._added.append(jobs)
 
-    def sample(self, size: int, generator: torch.Generator, odds: Callable[[Any], Floats] = evenly) -> Any:
-        """A batch from the whole window. `odds` gives those of each row of a table."""
+    def sample(
+        self, size: int, generator: torch.Generator, odds: Callable[[Any], Floats] = evenly, run: int = 1
+    ) -> Any:
+        """`size` runs of rows from the whole window. `odds` gives those of starting at each row of a table."""
         jobs = [job for added in self._added for job in added]
         self._tables = {job: self._tables.get(job) or self._workers.results([job])[0] for job in jobs}
         tables = list(self._tables.values())
@@ -40,5 +42,6 @@ class Buffer:
         chances = torch.from_numpy(np.concatenate([odds(table) for table in tables]))
         rows = chances.multinomial(size, replacement=True, generator=generator).sort().values.numpy()
         picks = zip(tables, ends, np.split(rows, np.searchsorted(rows, ends[:-1])), strict=True)
-        parts = (type(table)(*(column[some - end] for column in table)) for table, end, some in picks if len(some))
+        runs = ((table, (some[:, None] - end + np.arange(run)).ravel()) for table, end, some in picks if len(some))
+        parts = (type(table)(*(column[some] for column in table)) for table, some in runs)
         return rows_of(joined(parts), slice(None), self._workers.device)

@@ -1,5 +1,6 @@
 """Parallel workers on Ray: on this machine alone, where it listens and talks only on loopback, or on a cluster."""
 
+import ctypes
 import ipaddress
 import logging
 import os
@@ -25,6 +26,7 @@ Job = Any  # Ray's reference to a result, which stays in its shared store until 
 
 RETRIES = 5  # of a job whose worker died
 TOKEN = secrets.token_hex(32)  # Ray keeps the first that a process gives it
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 GPU_SHARE = 1 / 16  # of a card, for each worker that renders on one
 
 # Left to itself, Ray binds the LAN address, probes cloud metadata addresses, and reports its use.
@@ -63,6 +65,7 @@ class Workers:
         return self
 
     def _start(self) -> None:
+        _keep_freed_memory()
         with ExitStack() as stack:
             home = stack.enter_context(private_ray(self._address is None or _is_loopback(self._address)))
             options: dict[str, Any] = {"address": self._address, "logging_level": logging.ERROR, "log_to_driver": False}
@@ -123,10 +126,18 @@ def _swept_if_killed(home: Path) -> Iterator[None]:
 
 
 def _work(function: Callable[..., Result], seed: int, shared: tuple[object, ...]) -> Result:
+    _keep_freed_memory()
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     with torch.no_grad():
         return function(seed, *shared)
+
+
+def _keep_freed_memory() -> None:
+    """Or glibc hands every large tensor back to the kernel, and faulting its pages in again is slow."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def _is_loopback(address: str) -> bool:

@@ -42,5 +42,5 @@ class Stage(nn.Module):
 
 def brightness(picture: Tensor) -> Tensor:
     """[N, H, W, C] from 0 to 255, to [N, C, H, W] on a log scale, where paint stands out as much in shade as in sun."""
-    logarithm = (picture.float() + 16).log_().permute(0, 3, 1, 2)
-    return logarithm - logarithm.mean(dim=(1, 2, 3), keepdim=True)
+    logarithm = picture.to(torch.float32, copy=True).add_(16).log_()
+    return logarithm.sub_(logarithm.mean(dim=(1, 2, 3), keepdim=True)).permute(0, 3, 1, 2)

@@ -62,6 +62,8 @@ class CorrectionHead(nn.Module):
 class Network(nn.Module):
     """A recipe may name a subclass, which can replace any of the four parts with one that gives the same outputs."""
 
+    STEERING: tuple[str, ...] = ("planner.read.", "planner.across.", "planner.lateral.", "planner.bend_answer.")
+
     def __init__(self, lateral: Grid, longitudinal: Grid) -> None:
         super().__init__()
         self.lateral, self.longitudinal = lateral, longitudinal

@@ -4,10 +4,11 @@ torch's own Muon takes no convolutions, and always works in bfloat16, which most
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.optim import Optimizer
 
 from splatpilot.training.layers import working_type
 from splatpilot.training.recipe import Learning
@@ -16,7 +17,7 @@ WARM_UP, COOL_DOWN = 0.02, 0.7  # shares of a stage over which the learning rate
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimizer):
     """Steps along the momentum with its singular values evened out, at the size of a typical AdamW step."""
 
     def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.92) -> None:
@@ -47,8 +48,9 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return matrix.float()
 
 
-def make_optimisers(parts: Iterable[nn.Module], learning: Learning) -> list[torch.optim.Optimizer]:
-    lr, named = learning.learning_rate, [item for part in parts for item in part.named_parameters()]
+def make_optimisers(named: Sequence[tuple[str, Tensor]], learning: Learning, share: float = 1.0) -> list[Optimizer]:
+    """For these weights, at that share of the learning rate."""
+    lr = share * learning.learning_rate
     if learning.optimiser == "adamw":
         return [torch.optim.AdamW([weight for _, weight in named], lr, weight_decay=learning.weight_decay, fused=True)]
     hidden: list[Tensor] = []

@@ -75,10 +75,10 @@ class Decoder(nn.Module):
         self.layers = nn.ModuleList(DecoderLayer(width) for _ in range(2))
 
     def forward(self, tokens: Tokens, salience: Tensor, state: Tensor, start: Tensor | float = 0.0) -> Tensor:
-        state = self.state(state)
+        plan: Tensor = self.state(state)
         placed = torch.cat([self.image(tokens.image), self.map(tokens.map)], dim=1) + self.places.view(-1, TOKEN_WIDTH)
-        agents = self.agent_in(tokens.agents) + self.agent_state(state)[:, None]
-        scene, plan = torch.cat([self.agent_out(functional.silu(agents)), placed], dim=1), state + start
+        agents = self.agent_in(tokens.agents) + self.agent_state(plan)[:, None]
+        scene, plan = torch.cat([self.agent_out(functional.silu(agents)), placed], dim=1), plan + start
         for layer in self.layers:
             plan = layer(plan, scene, salience)
         return plan

@@ -9,7 +9,7 @@ from splatpilot.training.buffer import Buffer
 from splatpilot.training.cluster import Job, Workers
 from splatpilot.training.imitation import imitation_loss
 from splatpilot.training.perception import perception_loss
-from splatpilot.training.reinforcement import reinforcement_loss, surprise
+from splatpilot.training.reinforcement import reinforcement_loss, smoothness_loss, surprise
 from splatpilot.training.rollouts import outcomes, roll_out
 from splatpilot.training.stage import Stage
 
@@ -47,7 +47,8 @@ def planning(stage: Stage, workers: Workers) -> None:
 def reinforcement(stage: Stage, workers: Workers) -> None:
     """Stage 3: rounds of reinforcement in closed loop alternate with rounds of imitation."""
     network, recipe, settings = stage.network, stage.recipe, stage.recipe.reinforcement
-    stage.updates(network.planner, network.correction, *[network.encoder] * settings.encoder_learns)
+    seeing = [network.encoder, network.correction] if settings.encoder_learns else []
+    stage.updates(network.planner, *seeing, steering_rate=settings.steering_rate)
     network.eval()  # or the encoder's normalisation would move, and the probability ratios with it
     rollouts, demonstrations = Buffer(workers, settings.window), Buffer(workers, settings.demonstration_window)
 
@@ -76,6 +77,10 @@ def reinforcement(stage: Stage, workers: Workers) -> None:
                 if kind == "RL":
                     steps = rollouts.sample(settings.batch, generator, odds=surprise)
                     terms = reinforcement_loss(network, steps, settings)
+                    if settings.smoothness_weight:
+                        pairs = rollouts.sample(math.ceil(settings.batch / 4), generator, run=2)
+                        terms["smoothness"] = smoothness_loss(network, pairs)
+                        terms["loss"] = terms["loss"] + settings.smoothness_weight * terms["smoothness"]
                 else:
                     lessons = demonstrations.sample(settings.imitation_batch, generator)
                     terms = imitation_loss(network, lessons, recipe, generator)

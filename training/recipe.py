@@ -90,6 +90,8 @@ class Reinforcement(Learning, frozen=True):
     ppo_weight: Weight
     auxiliary_weight: Weight
     value_weight: Weight
+    smoothness_weight: Weight
+    steering_rate: Share
     imitation_learning_rate: Annotated[float, Field(gt=0, le=1)]  # of the arms that `ablate` trains by imitation alone
 
     @property
@@ -121,7 +123,7 @@ class Recipe(Section, frozen=True):
 
     @classmethod
     def load(cls, path: Path | None) -> Self:
-        """Folders and sources in the file are relative to it. With no file, it is the bundled policy's."""
+        """Folders and sources in the file are relative to it. With no file, it is the default preset."""
         if path is None:
             return cls.model_validate({})
         recipe, beside = read_toml(path, cls), path.absolute().parent

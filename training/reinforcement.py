@@ -8,6 +8,7 @@ from torch import Tensor
 
 from splatpilot.calib.arrays import Floats
 from splatpilot.sim.environment import PENALTIES
+from splatpilot.training.actions import TO_ACCELERATION
 from splatpilot.training.network import Network
 from splatpilot.training.planner import Planned, Tokens
 from splatpilot.training.recipe import Reinforcement
@@ -51,10 +52,21 @@ def surprise(steps: Steps) -> Any:
 
 def reinforcement_loss(network: Network, steps: Steps, settings: Reinforcement) -> dict[str, Tensor]:
     """For steps that were drawn by their `surprise`."""
-    image = network.encoder(steps.picture) if steps.picture.numel() else steps.image
-    planned: Planned = network.planner(Tokens(image, steps.agents, steps.map), steps.speed, steps.command)
+    planned = _planned(network, steps)
     logits = planned.lateral.logits, planned.longitudinal.logits
     return objectives(logits, planned.values, steps, settings, 1 / surprise(steps))
+
+
+def smoothness_loss(network: Network, pairs: Steps) -> Tensor:
+    """How much the pedals move from one step to the next, m/s^2. Without it, noise in the pictures shakes the car."""
+    pedal = _planned(network, pairs).longitudinal.middle * TO_ACCELERATION
+    return ((pedal[1::2] - pedal[::2]).abs() * ~pairs.last[::2]).mean()
+
+
+def _planned(network: Network, steps: Steps) -> Planned:
+    image = network.encoder(steps.picture) if steps.picture.numel() else steps.image
+    planned: Planned = network.planner(Tokens(image, steps.agents, steps.map), steps.speed, steps.command)
+    return planned
 
 
 def objectives(

@@ -42,12 +42,18 @@ class Stage:
         self._saved, self._parent, self._folder, self._advance = saved, parent, folder, advance
         self._noted: defaultdict[str, list[float]] = defaultdict(list)
 
-    def updates(self, *parts: nn.Module) -> None:
-        """These parts learn, and the others are frozen."""
+    def updates(self, *parts: nn.Module, steering_rate: float = 1.0) -> None:
+        """These parts learn, and the others are frozen. What only steers does so at that share of the rate."""
         self.network.requires_grad_(False).eval()
         for part in parts:
             part.requires_grad_(True).train()
-        self._optimisers = make_optimisers(parts, self.learning)
+        by_rate = defaultdict(list)
+        for name, weight in self.network.named_parameters():
+            if weight.requires_grad:
+                by_rate[steering_rate if name.startswith(self.network.STEERING) else 1.0].append((name, weight))
+        self._optimisers = [
+            each for share, named in by_rate.items() for each in make_optimisers(named, self.learning, share)
+        ]
         for optimiser, state in zip(self._optimisers, self._saved.optimisers if self._saved else [], strict=False):
             optimiser.load_state_dict(state)
 

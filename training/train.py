@@ -1,6 +1,5 @@
 """Runs the stages in a folder, going on from whatever it holds."""
 
-import ctypes
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -22,7 +21,6 @@ from splatpilot.training.recorded import Recording, survey
 from splatpilot.training.stage import Stage
 
 POLICIES = {"planning": "imitation.onnx", "reinforcement": "policy.onnx"}
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def train(
@@ -52,7 +50,6 @@ def train(
         if again and saved[until]:
             return {}
         raise InputError(f"{folder / POLICIES[until]} exists already; to train again, choose another folder")
-    _keep_freed_memory()
     recordings = _check_inputs(recipe, before, progress)
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -117,10 +114,3 @@ def _earlier_run(folder: Path, stage: str, recipe: Recipe) -> Checkpoint | None:
     if changed := [key for key, value in saved.recipe if key not in later and value != getattr(recipe, key)]:
         raise InputError(f"{path} was trained with another {' and '.join(changed)}; use that recipe or another folder")
     return saved
-
-
-def _keep_freed_memory() -> None:
-    """Or glibc hands every large tensor back to the kernel, and faulting its pages in again is slow."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(M_MMAP_MAX, 0)
-    libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

@@ -20,6 +20,7 @@ from splatpilot.sim.scene import Scene
 
 TRACE_HZ = 10
 CHANGE_AT = 3.0  # s
+MARGIN_SPEED = 10.0  # m/s for each of which a margin grows by as much again
 MAX_OFFSET, MAX_HEADING = 1.0, math.radians(40)
 
 
@@ -50,7 +51,7 @@ class Clip:
     change: str | None = None  # a lane-change command, held from CHANGE_AT on
     pedals: Pedals = Pedals.HUMAN
     max_offset: float = MAX_OFFSET
-    margin: float = 0.0  # m ahead of our nose, within which a road user counts as hit
+    margin: float = 0.0  # m ahead of our nose at rest, within which a road user counts as hit
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Episode:
         speed, curvature = float(scene.path.speed_at(clip.start)), float(scene.path.at(self.s).curvature)
         self.car = Bicycle(scene.path.pose(self.s, clip.offset), speed, curvature, clip.pull)
         self.event: Event | None = None
-        self.side, self._ticks, self._collisions = 0, 0, Collisions(scene, clip.margin)
+        self.side, self._ticks, self._collisions = 0, 0, Collisions(scene)
         self._samples: list[tuple[float, float, float]] = []
         self._look_around()
 
@@ -144,7 +145,8 @@ class Episode:
             self.event, self.side = self._event()
 
     def _event(self) -> tuple[Event | None, int]:
-        clip, contact = self.clip, self._collisions.touching(self.pose, self.time)
+        clip = self.clip
+        contact = self._collisions.touching(self.pose, self.time, clip.margin * (1 + self.speed / MARGIN_SPEED))
         goal = float(self.scene.path.gap(self.scene.beside[SIDES[clip.change]], self.s)) if clip.change else 0.0
         if contact and contact.moving:
             return Event.DYNAMIC_COLLISION, contact.side

@@ -23,10 +23,7 @@ class Contact(NamedTuple):
 
 
 class Collisions:
-    """For road users, our car's nose is `margin` metres longer."""
-
-    def __init__(self, scene: Scene, margin: float = 0.0) -> None:
-        self._margin = float(margin)
+    def __init__(self, scene: Scene) -> None:
         actors, solid = scene.actors, Splats.join([part.splats for part in scene.parts if part.solid])
         moving = actors.roles < Role.OBSTACLE
         self._times, self._tracks, self._boxes = actors.times, actors.tracks[moving], actors.boxes[moving]
@@ -34,9 +31,9 @@ class Collisions:
         self._splats = self._splats[np.argsort(self._splats[:, 0])]
         self._xs = self._splats[:, 0].copy()
 
-    def touching(self, pose: Floats, time: float) -> Contact | None:
-        """For a car at this [4, 4] vehicle-to-world pose."""
-        if side := _road_user(self._times, self._tracks, self._boxes, pose, time, self._margin):
+    def touching(self, pose: Floats, time: float, margin: float = 0.0) -> Contact | None:
+        """For a car at this [4, 4] vehicle-to-world pose. For road users, its nose is `margin` metres longer."""
+        if side := _road_user(self._times, self._tracks, self._boxes, pose, time, float(margin)):
             return Contact(True, side)
         side = _standing(self._xs, self._splats, pose)
         return Contact(False, side) if side else None

@@ -22,7 +22,7 @@ class StageName(StrEnum):
     reinforcement = "reinforcement"
 
 
-RecipeArgument = Annotated[Path | None, typer.Argument(help="A TOML file of settings. [default: the bundled policy's]")]
+RecipeArgument = Annotated[Path | None, typer.Argument(help="A TOML file of settings. [default: the two-cores preset]")]
 DeviceOption = Annotated[Device, typer.Option(help="Where scenes are drawn and the network learns.")]
 WorkersOption = Annotated[int | None, typer.Option(min=1, max=1024, help="On this machine. [default: one per core]")]
 ClusterOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT.")]
@@ -55,7 +55,7 @@ def train(
 def ablate(
     run: Annotated[Path, typer.Argument(help="The folder of a run that has finished stage 2. Every arm starts there.")],
     out: Annotated[Path, typer.Option(help="The folder for the arms and their table. Work in it is resumed.")],
-    recipe: Annotated[Path | None, typer.Option(help="The arms' budget. [default: the bundled policy's]")] = None,
+    recipe: Annotated[Path | None, typer.Option(help="The arms' budget. [default: the two-cores preset]")] = None,
     arm: Annotated[list[str] | None, typer.Option(help="Only this one; may be repeated. [default: all]")] = None,
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Training runs of each arm.")] = 1,
     clips: Annotated[int, typer.Option(min=1, max=100_000, help="Of the traffic suite, for each.")] = 400,

@@ -69,7 +69,7 @@ def test_what_a_narrow_camera_misses_is_black():
     view = warp(np.full((360, 640, 3), 200, np.uint8))
     assert set(np.unique(view)) == {0, 200}
     assert (view[:, :30] == 0).all()
-    assert np.mean(view == 200) == pytest.approx(warp.coverage)
+    assert np.mean(view == 200) == pytest.approx(warp.seen.mean())
 
 
 def test_a_picture_of_the_wrong_size_or_type_is_refused():

@@ -46,5 +46,5 @@ def test_the_road_moves_with_the_car_and_the_sky_only_turns(camera, left, turn):
 def test_the_black_border_does_not_tell_where_the_car_is():
     narrow = Camera.from_fov(320, 180, 0.6)
     warp, white = MovedWarp(narrow, VIEW), np.full((180, 320, 3), 255, np.uint8)
-    assert 0.3 < warp.coverage < 0.9
+    assert 0.3 < warp.seen.mean() < 0.9
     assert np.array_equal(warp(white, 1.0, 0.05), Warp(narrow, VIEW)(white))

@@ -27,7 +27,7 @@ from splatpilot.sim.car.vehicle import MAKES
 from splatpilot.sim.drive_world import install
 from splatpilot.sim.replay import exact
 from splatpilot.sim.replay.exact import ExactReplay, replay_exactly
-from splatpilot.sim.rig import CAMERA_AHEAD_M, Rig, steady_path
+from splatpilot.sim.rig import CAMERA_AHEAD_M, Eyes, Rig, steady_path
 from splatpilot.sim.sources.own import OwnRoute
 from splatpilot.sim.true_policy import VIEW
 
@@ -146,9 +146,8 @@ def test_a_changed_gain_is_noticed(drive, monkeypatch):
 
 def test_one_changed_weight_is_noticed(tmp_path):
     policy = Policy(provider="cpu")
-    rig = Rig(steady_path(25), lane_change=True)
-    rig.graph.nodes[1]._pilot.policy = policy
     view = policy.description.view
+    rig = Rig(steady_path(25), lane_change=True, eyes=Eyes(None, VIEW, policy))
     with RouteWriter(tmp_path / "route", header_for(), policy.path) as writer:
         graph = RecordedGraph(rig.graph.nodes, writer)
         for step in range(3):

@@ -97,10 +97,10 @@ def test_the_environment_shows_no_ground_truth_ends_a_clip_at_its_event_and_star
 
 def test_a_margin_lengthens_the_nose():
     lane = generate_traffic("congestion", 3)
+    collisions = Collisions(lane)
 
     def first_touch(margin):
-        collisions = Collisions(lane, margin)
-        return next(s for s in np.arange(0, 200, 0.05) if collisions.touching(lane.path.pose(s), 0.0))
+        return next(s for s in np.arange(0, 200, 0.05) if collisions.touching(lane.path.pose(s), 0.0, margin))
 
     assert first_touch(0.0) - first_touch(1.0) == pytest.approx(1.0, abs=0.06)
 

@@ -88,7 +88,8 @@ def test_the_network_learns_to_read_the_offset_on_one_road():
     torch.set_num_threads(1)  # a second one would spin while other tests have its core
     with torch.no_grad():
         lessons = Lessons.of(road_examples(3, 256), network, encoder_learns=True)
-    optimisers = make_optimisers([network.encoder.train(), network.correction], RECIPE.planning)
+    learning = [*network.encoder.train().named_parameters(), *network.correction.named_parameters()]
+    optimisers = make_optimisers(learning, RECIPE.planning)
     for batch in islice(shuffled(rows_of(lessons, slice(200)), 16, generator, "cpu"), 90):
         network.zero_grad()
         imitation_loss(network, batch, RECIPE, generator)["loss"].backward()

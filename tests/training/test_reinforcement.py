@@ -14,9 +14,18 @@ from splatpilot.training.bev import AGENT_SIZE
 from splatpilot.training.buffer import Buffer
 from splatpilot.training.checkpoint import new_network
 from splatpilot.training.labels import MAP_RAYS, RAYS, RINGS
-from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS
+from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS, Action
 from splatpilot.training.recipe import Recipe
-from splatpilot.training.reinforcement import LATERAL, LONGITUDINAL, Steps, advantages, objectives, reinforcement_loss, surprise
+from splatpilot.training.reinforcement import (
+    LATERAL,
+    LONGITUDINAL,
+    Steps,
+    advantages,
+    objectives,
+    reinforcement_loss,
+    smoothness_loss,
+    surprise,
+)
 from splatpilot.training.rollouts import roll_out
 
 RECIPE = Recipe.load(None).changed(reinforcement={"auxiliary_weight": 1.0})
@@ -123,7 +132,8 @@ def test_rollouts_start_with_a_ratio_of_one_and_blame_only_the_event_that_happen
 def one_crash_in(count):
     """Steps of which the first alone led to a collision ahead."""
     torch.manual_seed(0)
-    tokens = (torch.randn(count, *shape) for shape in ((IMAGE_TOKENS, IMAGE_SIZE), (RAYS, AGENT_SIZE), (RINGS, MAP_RAYS, 3)))
+    shapes = (IMAGE_TOKENS, IMAGE_SIZE), (RAYS, AGENT_SIZE), (RINGS, MAP_RAYS, 3)
+    tokens = (torch.randn(count, *shape) for shape in shapes)
     blame = torch.zeros(count, 6)
     blame[0, 0] = -1
     actions = torch.tensor([BINS]).repeat(count, 1), torch.full((count, 2), -2.0)
@@ -131,11 +141,23 @@ def one_crash_in(count):
     return Steps(torch.empty(count, 0), *tokens, *state, *actions, blame, blame, -blame[:, :4], blame[:, 0] < 0)
 
 
-def test_rare_steps_are_drawn_more_often_and_count_no_more_for_it():
-    steps, network = one_crash_in(50), new_network(RECIPE).eval()
+def holding(steps):
     buffer = Buffer(SimpleNamespace(results=lambda jobs: [as_arrays(steps)], device="cpu"), window=1)
     buffer.add(["job"])
-    batch = buffer.sample(400, torch.Generator().manual_seed(0), odds=surprise)
+    return buffer
+
+
+def test_smoothness_compares_neighbours_and_never_two_clips():
+    """Each clip has two steps. The pedals move by 1 m/s^2 within one, and by 9 from one to the next."""
+    steps = one_crash_in(6)._replace(speed=torch.tensor([0.0, 1, 10, 11, 20, 21]), last=torch.arange(6) % 2 == 1)
+    network = SimpleNamespace(planner=lambda _, speed, __: SimpleNamespace(longitudinal=Action(None, speed / 8)))
+    pairs = holding(steps).sample(40, torch.Generator().manual_seed(0), run=2)
+    assert 0.3 < smoothness_loss(network, pairs).item() == (~pairs.last[::2]).float().mean()
+
+
+def test_rare_steps_are_drawn_more_often_and_count_no_more_for_it():
+    steps, network = one_crash_in(50), new_network(RECIPE).eval()
+    batch = holding(steps).sample(400, torch.Generator().manual_seed(0), odds=surprise)
     assert batch.last.float().mean() == pytest.approx(1.03 / 2.5, abs=0.06)
     assert reinforcement_loss(network, batch, RECIPE.reinforcement)["value"].item() == pytest.approx(0.5 / 50, rel=0.25)
 
@@ -144,7 +166,8 @@ def test_learning_to_brake_leaves_the_steering_alone():
     network = new_network(RECIPE).eval()
     for weight in network.planner.parameters():
         torch.nn.init.normal_(weight, std=0.05)
-    reinforcement_loss(network, one_crash_in(1), RECIPE.reinforcement)["loss"].backward()
+    unclipped = RECIPE.changed(reinforcement={"longitudinal_clip": 1.0}).reinforcement
+    reinforcement_loss(network, one_crash_in(1), unclipped)["loss"].backward()
     moved = {
         name.split(".")[0]
         for name, weight in network.planner.named_parameters()

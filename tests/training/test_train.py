@@ -81,7 +81,7 @@ def test_each_stage_updates_its_own_parts_and_draws_curves(finished):
         return {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
 
     assert changed(first, second) == {"encoder", "planner", "correction"}
-    assert changed(second, third) == {"planner", "correction"}
+    assert changed(second, third) == {"planner"}
     assert result["reinforcement"]["RL/clipped_longitudinal"] < 0.5
     curves = EventAccumulator(str(folder / "curves" / "perception")).Reload().Scalars("perception/loss")
     assert [point.step for point in curves] == [1, 2]
