@@ -53,13 +53,16 @@ class Tracker:
         self._covariance = motion @ self._covariance @ motion.T + np.diag(WANDER**2 * seconds)
 
     def see(self, offset: float, drift: float, speed: float, uncertainty: float, period: float) -> None:
-        """`period` is the time since the last picture: the more that come, the less each one counts."""
+        """`period` is the time since the last picture: the more that come, the less each one counts.
+
+        Not in proportion, though: a lone picture's own error would then move the car more at low rates.
+        """
         self.jumped = bool(abs(offset - self._state[0]) > JUMP)
         if self.jumped:
             self.lose_place()
         doubt = 1 + (max(uncertainty, 0) - USUAL_UNCERTAINTY) / DOUBLING_UNCERTAINTY
         deviations = doubt * np.array([OFFSET_NOISE, DRIFT_NOISE + HEADING_NOISE * speed])
-        noise = np.diag(deviations**2 * NOISE_PERIOD / max(period, 1e-3))
+        noise = np.diag(deviations**2 * (NOISE_PERIOD / max(period, 1e-3)) ** 0.5)
         gain = np.linalg.solve(SEEN @ self._covariance @ SEEN.T + noise, SEEN @ self._covariance).T
         gain[2:] *= uncertainty < USELESS
         self._state += gain @ ((offset, drift) - SEEN @ self._state)
