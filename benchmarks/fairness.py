@@ -1,19 +1,21 @@
 """Whether the traffic suite's hazards can be seen in time, by the pictures themselves.
 
 For each clip in which a driver at constant speed collides, this finds the last moment at which one who reacts in 0.5 s
-and brakes at 6 m/s^2 could still avoid it. It then draws the policy's view there with and without whoever is hit.
+and brakes at 6 m/s^2 could still avoid it. It then draws the policy's view there with and without whoever is hit,
+and does so again as far back as the simulated human remembers, for one who has just left the view.
 """
 
 import argparse
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from splatpilot.cli.common import progress_bar
 from splatpilot.sim.evaluation.clip import Clip, Episode, Pedals
+from splatpilot.sim.evaluation.collisions import Collisions
 from splatpilot.sim.evaluation.traffic import traffic_scene
 from splatpilot.sim.traffic import CLIP_S
+from splatpilot.sim.traffic.driver import MEMORY
 from splatpilot.sim.view import VIEW
 from splatpilot.sim.workers import in_parallel
 
@@ -34,24 +36,27 @@ def crash(scene, noticed):
     return episode if episode.event else None
 
 
+def without(scene, actor):
+    tracks = scene.actors.tracks.copy()
+    tracks[actor, :, :2] += 1e4
+    return replace(scene, actors=replace(scene.actors, tracks=tracks))
+
+
 def pixels_in_time(seed):
-    """None if nobody is hit, and 0 if no braking would do."""
+    """The hazard's size at the last moment and before it. None if nobody is hit, and 0 if no braking would do."""
     scene = traffic_scene(seed)
     if (impact := crash(scene, CLIP_S)) is None:
         return None
     last = next((time for time in np.arange(impact.now - REACTION_S, -0.01, -0.2) if not crash(scene, time)), None)
     if last is None:
-        return 0
-    places = scene.actors.states(np.array([impact.now]))[0, :, :2]
-    reach = np.linalg.norm(places - impact.pose[:2, 3], axis=1) - scene.actors.boxes[:, 0]
-    ahead = np.abs((places - impact.pose[:2, 3]) @ impact.pose[:2, 1]) - scene.actors.boxes[:, 1]
-    tracks = scene.actors.tracks.copy()
-    tracks[np.argmin(reach + ahead), :, 2] -= 1e4
-    draw = partial(
-        type(scene).render, camera=VIEW, poses=scene.path.pose([scene.path.speed_at(0) * last]), times=[last]
-    )
-    seen, without = draw(scene), draw(replace(scene, actors=replace(scene.actors, tracks=tracks)))
-    return int((np.abs(seen.astype(int) - without).max(axis=3) >= CONTRAST).sum())
+        return 0, 0
+    others = (without(scene, number) for number in range(len(scene.actors.roles)))
+    harmless = next((other for other in others if not Collisions(other).touching(impact.pose, impact.now)), scene)
+    times = last - np.linspace(0, MEMORY, 3)
+    poses = scene.path.pose(scene.path.speed_at(0) * times)
+    seen, unseen = (each.render(VIEW, poses, times, threads=1).astype(int) for each in (scene, harmless))
+    pixels = (np.abs(seen - unseen).max(axis=3) >= CONTRAST).sum(axis=(1, 2))
+    return int(pixels[0]), int(pixels.max())
 
 
 def main():
@@ -64,10 +69,12 @@ def main():
             for seed, pixels in enumerate(in_parallel(pixels_in_time, range(clips), advance))
             if pixels is not None
         }
-    hidden = [seed for seed, pixels in found.items() if pixels < FEWEST_PIXELS]
+    then, ever = np.array(list(found.values())).T
+    gone, hidden = (np.compress(pixels < FEWEST_PIXELS, list(found)).tolist() for pixels in (then, ever))
     print(
         f"{len(found)} of {clips} clips have a hazard; at the last moment to react it has a median of"
-        f" {np.median(list(found.values())):.0f} pixels; under {FEWEST_PIXELS} in {len(hidden)} (target 0): {hidden}"
+        f" {np.median(then):.0f} pixels, and under {FEWEST_PIXELS} in {gone};"
+        f" in the second before that too in {len(hidden)} (target 0): {hidden}"
     )
 
 
