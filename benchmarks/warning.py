@@ -69,14 +69,15 @@ def warnings_on(model, path):
     route = open_route(path)
     route = route if "car_state" in route.topics else open_route(path, VIDEO_SPEED)
     pilot, motion, warnings = Pilot(find_mount(route, Options()).camera, model), Motion(route, 0, np.inf), Warnings()
-    hardest = 0.0
+    hardest = likeliest = 0.0
     for shot in route.frames():
         speed = motion.car(shot.time).speed
         plan = pilot.step(shot.rgb(), speed, shot.time, in_control=False)
         warnings.step(speed, plan, shot.time)
-        hardest = max(hardest, -plan.acceleration)
+        hardest, likeliest = max(hardest, -plan.acceleration), max(likeliest, plan.danger)
     return (
-        f"{len(warnings.times)} warnings in {route.seconds:.0f} s; it would have braked at {hardest:.1f} m/s^2 at most"
+        f"{len(warnings.times)} warnings in {route.seconds:.0f} s; it would have braked at {hardest:.1f} m/s^2 at most,"
+        f" and put the danger at {likeliest:.2f} at most"
     )
 
 

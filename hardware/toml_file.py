@@ -58,7 +58,8 @@ def _explain(error: ValidationError, model: Any) -> str:
     if first["type"] == "extra_forbidden":
         for table in place[:-1]:
             model = model.model_fields[table].annotation
-        cause = f"unknown key; the keys are {', '.join(model.model_fields)}"
+        keys = (field.alias or name for name, field in model.model_fields.items())
+        cause = f"unknown key; the keys are {', '.join(keys)}"
     elif first["type"] == "model_type":
         cause = f"this should be a table, headed [{'.'.join(place)}]"
     return f"{'.'.join(place)}: {cause}" if place else cause

@@ -19,7 +19,8 @@ BEND_AHEAD_S = 2.0
 LEAST_LIMIT = 2.0  # m/s^2: cars that opendbc rates lower often give more, so up to this only saturation counts
 
 MIN_COLLISION_SPEED = 20 / 3.6  # m/s
-URGENT_BRAKING, BRAKING_MEMORY_S = 2.25, 0.3  # m/s^2 that the policy wants, averaged over about so long
+FIRM_BRAKING = 1.0  # m/s^2: a wish to brake counts in full from this
+URGENT, URGENCY_MEMORY_S = 0.67, 0.2  # of that share times the odds of an impact, averaged over about so long
 
 DRIFTING = Alert("Drifting out of the lane", "Steer back", Level.warning)
 SHARP_BEND = Alert("This bend is too sharp for assist", "Help to steer, or slow down", Level.warning)
@@ -69,16 +70,20 @@ class BendWarning:
 
 
 class CollisionWarning:
-    """The policy would brake hard, and the driver does not. It is only shown, unless it `sounds`."""
+    """The policy would brake and expects an impact otherwise, and the driver does not brake.
+
+    Either sign alone is too often wrong, but they are seldom wrong together. It is only shown, unless it `sounds`.
+    """
 
     def __init__(self, sounds: bool = False) -> None:
         alert = COLLISION if sounds else COLLISION._replace(level=Level.notice)
         self._steady = Steady(alert, confirm_s=0.0)  # the average has done that
-        self._braking, self._last = 0.0, -math.inf
+        self._urgency, self._last = 0.0, -math.inf
 
     def step(self, car: CarState, plan: Plan | None, now: float) -> Alert:
         watching = plan and car.can_valid and car.speed >= MIN_COLLISION_SPEED and not car.braking
-        wanted = -plan.acceleration if plan and watching else 0.0
-        self._braking += (wanted - self._braking) * (1 - math.exp(-min(now - self._last, CONFIRM_S) / BRAKING_MEMORY_S))
+        urgency = plan.danger * min(max(-plan.acceleration / FIRM_BRAKING, 0), 1) if plan and watching else 0.0
+        elapsed = min(now - self._last, CONFIRM_S)
+        self._urgency += (urgency - self._urgency) * (1 - math.exp(-elapsed / URGENCY_MEMORY_S))
         self._last = now
-        return self._steady.step(self._braking > URGENT_BRAKING, now)
+        return self._steady.step(self._urgency > URGENT, now)

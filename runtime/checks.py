@@ -83,6 +83,7 @@ class PlanWatch:
     def __init__(self) -> None:
         self.last_good: Planned | None = None
         self.fresh: Plan | None = None  # that plan, while there is no problem
+        self.sighted: Plan | None = None  # the newest, if it is sound and on time, however unsure it is of the lane
         self.problem: Problem | None = problems.NO_PLAN
         self._last_sure: Planned | None = None
         self._blind_until, self._doubt = -math.inf, 0.0
@@ -91,6 +92,7 @@ class PlanWatch:
         if planned is None:
             return
         flaw = problems.STALE_PLAN if now - planned.frame_time > MAX_PLAN_AGE else self._flaw(planned, speed)
+        self.sighted = planned.plan if flaw in (None, problems.UNSURE) else None
         if flaw is None:
             self.last_good = planned
             if planned.plan.uncertainty < SURE:

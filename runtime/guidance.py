@@ -33,9 +33,9 @@ class Guidance:
         acceleration: float | None = None,
     ) -> Plan:
         """`estimate` is of one picture, so its fields lack their first axis."""
-        steer, offsets, heading, uncertainties, bend, pedal = (output.tolist() for output in estimate)
-        if not np.isfinite([steer, *offsets, heading, *uncertainties, *bend, pedal]).all():
-            return Plan(nan, nan, nan, nan, nan, nan, np.full((len(bend) + 1, 2), nan), acceleration=nan)
+        steer, offsets, heading, uncertainties, bend, pedal, danger = (output.tolist() for output in estimate)
+        if not np.isfinite([steer, *offsets, heading, *uncertainties, *bend, pedal, danger]).all():
+            return Plan(nan, nan, nan, nan, nan, nan, np.full((len(bend) + 1, 2), nan), acceleration=nan, danger=nan)
         (t, period), speed, corrector = self._clock(t, speed), max(speed, MIN_SPEED), self._corrector
         if corrector.is_gap(t):
             self._changer.interrupt()
@@ -56,8 +56,8 @@ class Guidance:
             offset, heading = offset - float(glide.at(t)), heading - float(glide.at(t, 1)) / speed
             uncertainty = min(readings[name].uncertainty for name in ("follow", *SIDES))  # on a line, either lane does
         steer += _tightening(bend, step, speed, corrector.delay + period / 2)
-        curvature = steer - corrector.alpha * correction
-        return Plan(curvature, steer, correction, offset, heading, uncertainty, path, self._changer.state.value, pedal)
+        curvature, change = steer - corrector.alpha * correction, self._changer.state.value
+        return Plan(curvature, steer, correction, offset, heading, uncertainty, path, change, pedal, danger)
 
     def _clock(self, t: float, speed: float) -> tuple[float, float]:
         """The correction's time, and how much has passed since the last picture.

@@ -56,6 +56,7 @@ struct Plan {
   path @6 :Array;
   change @7 :Text;
   acceleration @8 :Float64;
+  danger @9 :Float64;
 }
 
 struct Planned {

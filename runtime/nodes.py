@@ -133,7 +133,7 @@ class ControlsNode:
             Alert() if self._may_steer else problems.SHADOW.tell(Level.notice),
         ]
         command = Command(assist, max(alerts, key=lambda alert: alert.level.rank), locked_until=attention.locked_until)
-        return self._steer(command._replace(collision=self._collision.step(car, plans.fresh, now).level), car)
+        return self._steer(command._replace(collision=self._collision.step(car, plans.sighted, now).level), car)
 
     def _worst_problem(self, inputs: Inputs, car: CarState, sent: SendCan | None, now: float) -> Problem | None:
         health, sound = (_fresh(inputs, topic, now, MAX_STATUS_AGE) for topic in ("health", "sound"))

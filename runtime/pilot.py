@@ -94,5 +94,5 @@ class Pilot:
         outputs = self.policy(view[None], np.array([speed]), (view if past is None else past)[None], told)
         estimate = Estimate(*(output[0] for output in outputs))
         if past is None:  # nothing can be said yet of how others move
-            estimate = estimate._replace(acceleration=0 * estimate.acceleration)
+            estimate = estimate._replace(acceleration=0 * estimate.acceleration, danger=0 * estimate.danger)
         return self._guidance.step(estimate, speed, t, command, in_control, sideslip, acceleration)

@@ -18,3 +18,4 @@ class Plan:
     path: Floats  # [K, 2] m: where the car is planned to go, in the vehicle frame
     change: str = ""  # how a lane change stands: "changing", "done", "abandoned" or "no lane"
     acceleration: float = 0.0  # m/s^2 that the policy would ask of the pedals; 0 until it has seen enough to tell
+    danger: float = 0.0  # the odds that a driver who holds their speed hits something within 4 s; 0 likewise

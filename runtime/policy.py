@@ -18,7 +18,7 @@ import onnxruntime
 
 BUNDLED = Path(__file__).with_name("models") / "policy.onnx"
 FORMAT_VERSION = 2
-STEERS_ONLY = 1  # the format whose networks take one picture and no command, and give no acceleration
+STEERS_ONLY = 1  # the format whose networks take one picture and no command, and give no acceleration or danger
 VERSION_KEY, DESCRIPTION_KEY = "splatpilot.format", "splatpilot.policy"
 MAX_BYTES = 512 * 2**20
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
@@ -50,6 +50,7 @@ class Estimate(NamedTuple):
     uncertainty: Floats  # [N, commands] m: the expected error of `offset`
     bend: Floats  # [N, K] rad: how far the human's path has turned left after each step along it
     acceleration: Floats  # m/s^2: the human's, along the road
+    danger: Floats  # the odds, from 0 to 1, that a driver who holds their speed hits something within 4 s
 
 
 class Policy:
@@ -81,7 +82,7 @@ class Policy:
         inputs: dict[str, Any] = {"picture": views, "speed": speeds.astype(np.float32)}
         if self._format == STEERS_ONLY:
             inputs["speed"] = np.maximum(inputs["speed"], MIN_SPEED)
-            return Estimate._make([*self._session.run(Estimate._fields[:-1], inputs), np.zeros(len(views), np.float32)])
+            return Estimate(*self._session.run(Estimate._fields[:-2], inputs), *np.zeros((2, len(views)), np.float32))
         inputs["past"] = views if pasts is None else pasts
         inputs["command"] = np.zeros(len(views), np.int64) if commands is None else commands.astype(np.int64)
         return Estimate(*self._session.run(Estimate._fields, inputs))
@@ -142,7 +143,7 @@ class Policy:
         except Exception as error:
             raise InputError(f"{self.path} does not run as a policy: {_cause(error)}") from error
         by_command = (1, len(self.description.commands))
-        shapes = [(1,), by_command, (1,), by_command, (1, estimate.bend.size), (1,)]
+        shapes = [(1,), by_command, (1,), by_command, (1, estimate.bend.size), (1,), (1,)]
         if [output.shape for output in estimate] != shapes:
             raise InputError(f"{self.path} does not run as a policy: its outputs have the wrong shapes")
 

@@ -79,14 +79,17 @@ class DrivingEnv(VectorEnv[Observations, Floats, NDArray[Any]]):
         if np.shape(actions) != (self.num_envs, 2):
             raise InputError(f"actions must have shape {(self.num_envs, 2)}, not {np.shape(actions)}")
         penalties = np.zeros((self.num_envs, len(PENALTIES)))
+        driven = []
         for n, (episode, action) in enumerate(zip(self.episodes, np.asarray(actions, float).tolist(), strict=True)):
             if not episode.over:
                 episode.advance(*action)
-                self._films[n].append(episode.picture())
+                driven.append(n)
                 if episode.event:
                     penalties[n, PENALTIES.index(episode.event)] = -1
             elif self._autoreset:
                 self.episodes[n], self._films[n] = self._begin()
+        for n in driven:  # apart, since drawing pushes the driving out of the CPU's caches
+            self._films[n].append(self.episodes[n].picture())
         terminated, over = np.array([(episode.event is not None, episode.over) for episode in self.episodes]).T
         info = {"penalties": penalties, "side": np.array([episode.side for episode in self.episodes])}
         return self._observations(), penalties.sum(axis=1), terminated, over & ~terminated, info

@@ -47,6 +47,7 @@ class TruePolicy(Policy):
             [UNCERTAINTY] * len(SIDES),
             headings[1:] - headings[0],
             0.0,
+            0.0,
         )
         return Estimate(*(np.array([output]) for output in outputs))
 

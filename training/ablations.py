@@ -4,10 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import ValidationError
 from torch import Tensor, nn
 
 from splatpilot.calib.errors import InputError
@@ -31,6 +34,7 @@ from splatpilot.training.recipe import Recipe
 from splatpilot.training.train import POLICIES, train
 
 Bars = Callable[[str], AbstractContextManager[Progress]]
+Suite = TrafficSuite | RoadsSuite
 FULL = "rad"
 COLUMNS = ("CR", "DCR", "SCR", "DR", "PDR", "HDR", "CR+DR", "ADD", "long_jerk", "lat_jerk", "progress")
 ROAD_SECONDS = 30.0
@@ -41,7 +45,7 @@ class Blind(Network):
 
     def __init__(self, lateral: Grid, longitudinal: Grid) -> None:
         super().__init__(lateral, longitudinal)
-        for part in (self.bev, self.encoder):
+        for part in (self.bev, self.encoder, self.lookout):
             part.register_forward_pre_hook(_blank)
 
 
@@ -63,7 +67,7 @@ def arms(recipe: Recipe) -> dict[str, Arm]:
 
     imitation = {"schedule": ["IL"] * len(settings.schedule), "learning_rate": settings.imitation_learning_rate}
     doubled = {name: 2 * getattr(settings, name) for name in ("demonstration_places", "demonstration_roads")}
-    regression = {"focal_weight": 0.0, "recovery": True}
+    regression = {"focal_weight": 0.0, "distance_weight": 1.0, "recovery": True}
     return {
         FULL: Arm({}, on_roads=True),
         "il": stage_3(**imitation),
@@ -96,23 +100,25 @@ class Study:
         known = arms(self.recipe)
         for name in set(names) - known.keys():
             raise InputError(f"unknown arm {name!r}: choose from {', '.join(known)}")
+        recipes = {name: self._recipes(name, known[name]) for name in names or known}
         with self.workers:
             trained = {
-                name: [self._train(name, known[name], seed, bars) for seed in range(self.seeds)]
-                for name in names or known
+                name: [self._train(f"{name}-{seed}", known[name], recipe, bars) for seed, recipe in enumerate(some)]
+                for name, some in recipes.items()
             }
-        in_traffic, on_roads = {}, {}
+        traffic: dict[str, list[Suite]] = {}
+        roads: dict[str, Suite] = {}
         for name, models in trained.items():
-            arm = known[name]
-            alpha = float(self.recipe.changed(**arm.changes).correction)
-            runs = [
-                self._drive(TrafficSuite(self.clips, rate=RATE, alpha=alpha, model=model), bars) for model in models
-            ]
-            in_traffic[name] = {column: np.array([run[column] for run in runs]) for column in COLUMNS}
+            alpha = float(recipes[name][0].correction)
+            traffic[name] = [TrafficSuite(self.clips, rate=RATE, alpha=alpha, model=model) for model in models]
             drivers = {name: Policy} | ({"lane-lines": LaneLinePolicy} if name == FULL else {})
-            for driver, kind in drivers.items() if arm.on_roads else ():
-                suite = RoadsSuite(self.roads, seconds=ROAD_SECONDS, alpha=alpha, model=models[0], open_policy=kind)
-                on_roads[driver] = _by_surface(suite, self._drive(suite, bars))
+            for driver, kind in drivers.items() if known[name].on_roads else ():
+                roads[driver] = RoadsSuite(self.roads, 0, ROAD_SECONDS, alpha=alpha, model=models[0], open_policy=kind)
+        driven = _scores([*chain(*traffic.values())], "Traffic", bars) | _scores([*roads.values()], "Roads", bars)
+        in_traffic = {
+            name: {column: np.array([driven[suite][column] for suite in suites]) for column in COLUMNS}
+            for name, suites in traffic.items()
+        }
 
         rows: list[dict[str, object]] = []
         for name, scored in in_traffic.items():
@@ -123,30 +129,48 @@ class Study:
             "seeds": self.seeds,
             "clips": self.clips,
             "traffic": rows,
-            "roads": [{"arm": name, **figures} for name, figures in on_roads.items()],
+            "roads": [{"arm": name, **_by_surface(suite, driven[suite])} for name, suite in roads.items()],
         }
 
-    def _train(self, name: str, arm: Arm, seed: int, bars: Bars) -> Path:
-        folder, recipe = self.out / f"{name}-{seed}", self.recipe.changed(**arm.changes, seed=self.recipe.seed + seed)
-        after = self.run / f"{STAGES[STAGES.index(arm.stage) - 1]}.pt"
-        train(recipe, folder, self.workers, lambda title: bars(f"{folder.name}: {title}"), after, arm.stage, again=True)
+    def _recipes(self, name: str, arm: Arm) -> list[Recipe]:
+        try:
+            return [self.recipe.changed(**arm.changes, seed=self.recipe.seed + seed) for seed in range(self.seeds)]
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"in the arm {name}, {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+
+    def _train(self, name: str, arm: Arm, recipe: Recipe, bars: Bars) -> Path:
+        folder, after = self.out / name, self.run / f"{STAGES[STAGES.index(arm.stage) - 1]}.pt"
+        train(recipe, folder, self.workers, lambda title: bars(f"{name}: {title}"), after, arm.stage, again=True)
         return folder / POLICIES[arm.stage]
 
-    def _drive(self, suite: TrafficSuite | RoadsSuite, bars: Bars) -> dict[str, list[float]]:
-        """Each clip's scores, which are kept beside the model until the simulator or the runtime changes."""
-        assert suite.model
-        name = f"roads-{suite.open_policy.__name__}" if isinstance(suite, RoadsSuite) else "traffic"
-        key = digest(model_hash(suite.model), suite.clips, code(("calib", "runtime", "sim"), ("numpy",)))
-        if not (kept := suite.model.with_name(f"{name}-{key}.json")).exists():
-            with bars(f"{suite.model.parent.name}: {name}") as advance:
-                traces: list[Trace] = in_parallel(suite.drive, suite.seeds, advance)
-            partial = kept.with_suffix(".partial")
-            partial.write_text(json.dumps({column: values.tolist() for column, values in scores(traces).items()}))
-            partial.replace(kept)
-        return dict(json.loads(kept.read_text()))
+
+def _scores(suites: Sequence[Suite], title: str, bars: Bars) -> dict[Suite, dict[str, list[float]]]:
+    """Each clip's, for suites that share their seeds. They take turns at each, so that its place is drawn once."""
+    kept = {suite: _kept_in(suite) for suite in suites}
+    if missing := [suite for suite in suites if not kept[suite].exists()]:
+        with bars(title) as advance:
+            by_seed = in_parallel(partial(_drive_each, missing), missing[0].seeds, advance)
+        for suite, traces in zip(missing, zip(*by_seed, strict=True), strict=True):
+            unfinished = kept[suite].with_suffix(".partial")
+            unfinished.write_text(json.dumps({column: values.tolist() for column, values in scores(traces).items()}))
+            unfinished.replace(kept[suite])
+    return {suite: json.loads(path.read_text()) for suite, path in kept.items()}
 
 
-def _by_surface(suite: RoadsSuite, scored: dict[str, list[float]]) -> dict[str, float]:
+def _drive_each(suites: Sequence[Suite], seed: int) -> list[Trace]:
+    return [suite.drive(seed) for suite in suites]
+
+
+def _kept_in(suite: Suite) -> Path:
+    """Scores stay beside their model until the simulator or the runtime changes."""
+    assert suite.model
+    name = f"roads-{suite.open_policy.__name__}" if isinstance(suite, RoadsSuite) else "traffic"
+    key = digest(model_hash(suite.model), suite.clips, code(("calib", "runtime", "sim"), ("numpy",)))
+    return suite.model.with_name(f"{name}-{key}.json")
+
+
+def _by_surface(suite: Suite, scored: dict[str, list[float]]) -> dict[str, float]:
     kinds = [kind_of(seed) for seed in suite.seeds]
     surfaces = {"marked": [KINDS[kind].painted for kind in kinds], "dirt": [not KINDS[kind].paved for kind in kinds]}
     return {

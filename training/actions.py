@@ -22,9 +22,11 @@ class Grid(Section, frozen=True):
     free: bool  # each bin has a logit of its own, where otherwise the distribution is a bell
 
     @model_validator(mode="after")
-    def _rises(self) -> Self:
+    def _spans_both_ways(self) -> Self:
         if self.low >= self.high:
             raise ValueError("low must be below high")
+        if (self.low < 0) == self.absolute or self.high <= 0:
+            raise ValueError("low must be below 0 and high above it, or with absolute both from 0 up")
         return self
 
     @property
@@ -40,6 +42,10 @@ class Grid(Section, frozen=True):
         """[N, bins] shares, split between the two nearest bins so that their mean is the displacement."""
         bins = self.displacements(speed)
         return (1 - (bins - displacement[:, None].clamp(bins[:, :1], bins[:, -1:])).abs() / self.spacing).clamp(min=0)
+
+    def misses(self, displacement: Tensor, speed: Tensor) -> Tensor:
+        bins = self.displacements(speed)
+        return (displacement < bins[:, 0]) | (displacement > bins[:, -1])
 
     def decode(self, logits: Tensor, speed: Tensor) -> Tensor:
         """The probability-weighted mean of the bins around the mode."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
+GREY = (0.3, 0.59, 0.11)  # of red, green and blue
 
 
 def joined(tables: Iterable[Table]) -> Table:
@@ -36,7 +37,7 @@ def recoloured(generator: torch.Generator, *pictures: Tensor, swap_share: float 
     grey_odds, swap_odds, saturation = torch.rand(3, count, 1, 1, generator=generator)
     colour = torch.where(swap_odds < swap_share, torch.eye(3)[torch.randperm(3, generator=generator)], torch.eye(3))
     cast = 1 + 0.06 * torch.randn(count, 1, 3, generator=generator)
-    grey = torch.tensor([[0.3], [0.59], [0.11]]).expand(count, 3, 3)
+    grey = torch.tensor(GREY)[:, None].expand(count, 3, 3)
     mix = torch.where(grey_odds < 2 * swap_share, grey, grey.lerp(colour, 0.4 + saturation) * cast)
     mix = mix.to(pictures[0].device)
     return [torch.bmm(some.flatten(1, 2).float(), mix).clamp_(0, 255).view(some.shape) for some in pictures]

@@ -12,13 +12,13 @@ from torch.nn import functional
 
 from splatpilot.sim.actors import Role
 from splatpilot.sim.scene import MAP_FEATURES
+from splatpilot.training.batches import GREY
 from splatpilot.training.labels import MAP_RAYS, RAYS, RINGS
-from splatpilot.training.layers import Stage, brightness, conv, roughly
+from splatpilot.training.layers import Conv, Stage, brightness, roughly
 
 ROWS = 48  # of the view. Many dashcams see only bonnet below them
 CELL, RAY = 16, 128  # numbers for each
 ROLES = int(Role.TRIM)
-GREY = (0.3, 0.59, 0.11)
 
 
 class Agents(NamedTuple):
@@ -57,7 +57,7 @@ class BevEncoder(nn.Module):
         self.context = nn.Linear(64 * ROWS // 16 * MAP_RAYS // 2, 32)
         self.spread = nn.Linear(32 + 1, RINGS * CELL)
         self.column = nn.Parameter(torch.zeros(MAP_RAYS * RINGS * CELL))
-        self.above = nn.Sequential(conv(CELL, 2 * CELL), nn.ReLU(inplace=True), conv(2 * CELL, CELL))
+        self.above = nn.Sequential(Conv(CELL, 2 * CELL), nn.ReLU(inplace=True), Conv(2 * CELL, CELL))
         self.map_answer = nn.Linear(CELL, len(MAP_FEATURES))
         self.ray = nn.Linear(RINGS * CELL, 2 * RAY)
         self.agent_answer = nn.Linear(RAY + RINGS * CELL, RAYS // MAP_RAYS * AGENT_SIZE)

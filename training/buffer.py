@@ -20,7 +20,7 @@ class Buffer:
     """Holds the tables of the last `window` additions."""
 
     def __init__(self, workers: Workers, window: int) -> None:
-        self._workers = workers
+        self._workers, self._window = workers, window
         self._added: deque[list[Job]] = deque(maxlen=window)
         self._tables: dict[Job, Any] = {}
 
@@ -30,6 +30,11 @@ class Buffer:
 
     def add(self, jobs: list[Job]) -> None:
         self._added.append(jobs)
+
+    def refill(self, start: Callable[[int], list[Job]], rounds: range) -> None:
+        """Make again what those earlier rounds added, but for what the next addition would push out."""
+        for number in rounds[max(len(rounds) + 1 - self._window, 0) :]:
+            self.add(start(number))
 
     def sample(
         self, size: int, generator: torch.Generator, odds: Callable[[Any], Floats] = evenly, run: int = 1

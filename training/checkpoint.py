@@ -12,7 +12,7 @@ from splatpilot.calib.errors import InputError
 from splatpilot.training.network import Network
 from splatpilot.training.recipe import Learning, Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STAGES = ("perception", "planning", "reinforcement")
 
 
@@ -86,5 +86,5 @@ def named(name: str) -> Any:
     """A researcher's own class or function, from `module:name`."""
     try:
         return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot find {name}: {error}. Install its module, or put it on PYTHONPATH") from error

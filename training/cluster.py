@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -83,6 +84,8 @@ class Workers:
                 raise InputError(f"cannot reach a Ray cluster at {self._address}") from error
             stack.enter_context(_swept_if_killed(home))
             self._ray, self._stack = ray, stack.pop_all()
+        if not ray.cluster_resources().get("GPU"):
+            self.draw_on = "cpu"
         self._remote: Any = ray.remote(max_retries=RETRIES, max_calls=0, num_gpus=GPU_SHARE * (self.draw_on != "cpu"))(
             _work
         )
@@ -94,6 +97,8 @@ class Workers:
 
     def start(self, function: Callable[..., Any], seeds: Iterable[int], *shared: object) -> list[Job]:
         """`function(seed, *shared)` for each seed. What is shared is copied as it is now, once for each machine."""
+        if self.device != self.draw_on:  # a worker may have no GPU to unpack the learner's weights on
+            shared = tuple(deepcopy(each).cpu() if isinstance(each, torch.nn.Module) else each for each in shared)
         held = self._ray.put(shared)
         return [self._remote.remote(function, seed, held) for seed in seeds]
 

@@ -28,10 +28,16 @@ class Sightings(NamedTuple):
     has_map: Mask
 
 
-def sightings(scene: Scene, chance: Chance) -> Sightings:
-    """From a car that is slower or rasher than the human, since a policy in training will be both."""
+class Drive(NamedTuple):
+    times: Floats
+    s: Floats
+    speeds: Floats
+    poses: Floats
+
+
+def rash_drive(scene: Scene, chance: Chance, rash: float) -> Drive:
+    """Up to a crash, if there is one. At 0 it keeps the human's pace, and at 1 the speed that it began with."""
     path, times = scene.path, _times(scene, chance)
-    rash = chance.uniform(-0.15, 0.9) * chance.odds(0.7)
     start, speed = path.distance_at(times[0]), path.speed_at(times[0])
     s = np.maximum.accumulate((1 - rash) * path.distance_at(times) + rash * (start + speed * (times - times[0])))
     speeds = np.maximum((1 - rash) * path.speed_at(times) + rash * speed, 0)
@@ -40,11 +46,17 @@ def sightings(scene: Scene, chance: Chance) -> Sightings:
     collisions = Collisions(scene)
     crashed = [collisions.touching(pose, time) is not None for pose, time in zip(poses, times, strict=True)]
     end = max([*crashed, True].index(True), 2)
-    sight, now = Sight(chance, real=chance.odds(REAL_SHARE)), slice(1, end)
-    pictures = sight.pictures(scene, poses[:end], times[:end], in_a_row=True)
-    agents = agent_labels(scene, poses[now], times[now], s[now], sight.rays)
-    has_map = np.full(end - 1, len(scene.map_points) > 0)
-    return Sightings(pictures[1:], pictures[:-1], speeds[now], agents, map_labels(scene, poses[now]), has_map)
+    return Drive(times[:end], s[:end], speeds[:end], poses[:end])
+
+
+def sightings(scene: Scene, chance: Chance) -> Sightings:
+    """From a car that is slower or rasher than the human, since a policy in training will be both."""
+    times, s, speeds, poses = rash_drive(scene, chance, chance.uniform(-0.15, 0.9) * chance.odds(0.7))
+    sight = Sight(chance, real=chance.odds(REAL_SHARE))
+    pictures = sight.pictures(scene, poses, times, in_a_row=True)
+    agents = agent_labels(scene, poses[1:], times[1:], s[1:], sight.rays)
+    has_map = np.full(len(agents), len(scene.map_points) > 0)
+    return Sightings(pictures[1:], pictures[:-1], speeds[1:], agents, map_labels(scene, poses[1:]), has_map)
 
 
 def demonstration(scene: Scene, chance: Chance, weaves: bool = True) -> Examples:

@@ -14,6 +14,7 @@ from splatpilot.runtime.policy import DESCRIPTION_KEY, FORMAT_VERSION, VERSION_K
 from splatpilot.sim.view import COMMANDS, MIRRORED_COMMANDS, PAST_S, PATH_STEP, VIEW
 from splatpilot.training.actions import TO_ACCELERATION, steer_of
 from splatpilot.training.checkpoint import Checkpoint
+from splatpilot.training.lookout import danger
 from splatpilot.training.network import Correction, Network
 from splatpilot.training.planner import Planned
 
@@ -45,6 +46,7 @@ class Driver(nn.Module):
             mean(correction.uncertainty, 1, MIRRORED_COMMANDS),
             mean(planned.bend, -1),
             mean(network.longitudinal.decode(planned.longitudinal.logits, speeds), 1) * TO_ACCELERATION,
+            mean(danger(network.lookout, pictures, pasts, speeds), 1).sigmoid(),
         )
 
 

@@ -90,6 +90,8 @@ def imitation_loss(network: Network, batch: Lessons, recipe: Recipe, generator: 
     missed = (correction.offset.detach() - batch.offset).abs().clamp(max=NO_PATH_UNCERTAINTY)
     doubt = (correction.uncertainty - missed)[~missed.isnan()].square().sum() / (2 * len(image))
     terms = {"loss": settings.focal_weight * focal + recipe.correction * doubt, "focal": focal}
+    beyond = network.lateral.misses(batch.lateral, batch.speed)
+    terms["beyond_bins"] = (beyond | network.longitudinal.misses(batch.longitudinal, batch.speed)).float().mean()
 
     errors = _errors(planned, correction, batch)
     groups = (ACTION_ERRORS, settings.distance_weight), (PATH_ERRORS, 1.0), (CORRECTION_ERRORS, recipe.correction)

@@ -1,6 +1,6 @@
 """What workers do for stages 1 and 2. Each job depends on its arguments alone, so one that is lost can be run again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from splatpilot.training.demonstrations import Sightings, demonstration, sightin
 from splatpilot.training.examples import road_examples
 from splatpilot.training.gpu_renderer import renderer_on
 from splatpilot.training.imitation import Lessons
+from splatpilot.training.lookout import FAMILIES, Approaches, approaches
 from splatpilot.training.network import Network
 from splatpilot.training.recipe import Recipe
 from splatpilot.training.recorded import Recording, recorded_examples
@@ -21,10 +22,10 @@ from splatpilot.training.recorded import Recording, recorded_examples
 _scenes_in = cache(find_scenes)
 
 
-def takes(seed: int, recipe: Recipe, device: str, risky: bool = False) -> Iterator[Scene]:
+def takes(seed: int, recipe: Recipe, device: str, families: Mapping[str, float] | None = None) -> Iterator[Scene]:
     """The takes of one generated place, or as many drives through one saved scene."""
     chance, scenes = Chance(seed, 5), recipe.scenes
-    family = chance.pick({**scenes.families, "cruising": 0} if risky else scenes.families)
+    family = chance.pick(families or scenes.families)
     if scenes.folders and chance.odds(scenes.folder_share):
         saved = [scene for folder in scenes.folders for scene in _scenes_in(Path(folder))]
         yield from [
@@ -38,6 +39,11 @@ def takes(seed: int, recipe: Recipe, device: str, risky: bool = False) -> Iterat
 def watch(seed: int, recipe: Recipe, device: str) -> Sightings:
     chance = Chance(seed, 6)
     return as_arrays(joined(sightings(scene, chance) for scene in takes(seed, recipe, device)))
+
+
+def approach(seed: int, recipe: Recipe, device: str) -> Approaches:
+    chance = Chance(seed, 11)
+    return as_arrays(joined(approaches(scene, chance) for scene in takes(seed, recipe, device, FAMILIES)))
 
 
 def demonstrate(seed: int, recipe: Recipe, device: str, network: Network, encoder_learns: bool) -> Lessons:

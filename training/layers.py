@@ -1,14 +1,21 @@
 """Building blocks that the two encoders share."""
 
+from copy import deepcopy
+from typing import TypeVar
+
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
-FAST_BFLOAT16 = {"cpu": bool(torch.cpu.get_capabilities().get("avx512_bf16"))}  # other CPUs emulate it slowly
+Module = TypeVar("Module", bound=nn.Module)
+
+FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # other CPUs emulate it slowly
 
 
 def working_type(device: torch.device) -> torch.dtype:
     """For the bulk of the arithmetic. Heads, and all of a policy file, stay in float32."""
-    return torch.bfloat16 if FAST_BFLOAT16.get(device.type) and not torch.compiler.is_exporting() else torch.float32
+    fast = FAST_BFLOAT16 and device.type == "cpu" and not torch.compiler.is_exporting()
+    return torch.bfloat16 if fast else torch.float32
 
 
 def roughly(layers: nn.Module, features: Tensor) -> Tensor:
@@ -20,9 +27,19 @@ def roughly(layers: nn.Module, features: Tensor) -> Tensor:
         return torch.as_tensor(layers(features)).float()
 
 
-def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    padding = (kernel - stride + 1) // 2
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
+class Conv(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
+        padding = (kernel - stride + 1) // 2
+        super().__init__(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs))
+
+
+def folded(network: Module) -> Module:
+    """A quicker copy for evaluation, in which each frozen convolution has taken in its normalisation."""
+    network = deepcopy(network).eval()
+    for layer in network.modules():
+        if isinstance(layer, Conv) and not next(layer.parameters()).requires_grad:
+            layer[0] = fuse_conv_bn_eval(layer[0], layer.pop(1))  # type: ignore[type-var,arg-type]
+    return network
 
 
 class Stage(nn.Module):
@@ -30,8 +47,8 @@ class Stage(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, depth: int, kernel: int = 3, stride: int = 2) -> None:
         super().__init__()
-        self.shrink = conv(inputs, outputs, kernel, stride)
-        self.refine = nn.ModuleList(conv(outputs, outputs) for _ in range(depth))
+        self.shrink = Conv(inputs, outputs, kernel, stride)
+        self.refine = nn.ModuleList(Conv(outputs, outputs) for _ in range(depth))
 
     def forward(self, features: Tensor) -> Tensor:
         features = torch.relu_(self.shrink(features))

@@ -9,7 +9,8 @@ from torch.nn import functional
 from splatpilot.sim.view import COMMANDS, LANE_COMMANDS
 from splatpilot.training.actions import Grid
 from splatpilot.training.bev import BevEncoder
-from splatpilot.training.layers import Stage, brightness, conv, roughly
+from splatpilot.training.layers import Conv, Stage, brightness, roughly
+from splatpilot.training.lookout import Lookout
 from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS, WIDTH, Planner, Tokens
 
 TYPICAL_CHANGE = 3.0  # m from a camera to the path that a lane change leads to
@@ -30,7 +31,7 @@ class ImageEncoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stages = nn.Sequential(
-            Stage(3, 32, 1, kernel=6, stride=4), Stage(32, 64, 1), Stage(64, 96, 2), conv(96, IMAGE_SIZE, kernel=1)
+            Stage(3, 32, 1, kernel=6, stride=4), Stage(32, 64, 1), Stage(64, 96, 2), Conv(96, IMAGE_SIZE, kernel=1)
         )
 
     def forward(self, picture: Tensor) -> Tensor:
@@ -60,7 +61,7 @@ class CorrectionHead(nn.Module):
 
 
 class Network(nn.Module):
-    """A recipe may name a subclass, which can replace any of the four parts with one that gives the same outputs."""
+    """A recipe may name a subclass, which can replace any of the five parts with one that gives the same outputs."""
 
     STEERING: tuple[str, ...] = ("planner.read.", "planner.across.", "planner.lateral.", "planner.bend_answer.")
 
@@ -71,6 +72,7 @@ class Network(nn.Module):
         self.encoder: nn.Module = ImageEncoder()
         self.planner: nn.Module = Planner(lateral, longitudinal)
         self.correction: nn.Module = CorrectionHead()
+        self.lookout: nn.Module = Lookout()
 
     def tokens(self, picture: Tensor, past: Tensor, speed: Tensor) -> Tokens:
         return Tokens(self.encoder(picture), *self.bev(picture, past, speed))

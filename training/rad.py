@@ -8,6 +8,7 @@ from splatpilot.training.batches import joined, shuffled
 from splatpilot.training.buffer import Buffer
 from splatpilot.training.cluster import Job, Workers
 from splatpilot.training.imitation import imitation_loss
+from splatpilot.training.lookout import lookout_loss
 from splatpilot.training.perception import perception_loss
 from splatpilot.training.reinforcement import reinforcement_loss, smoothness_loss, surprise
 from splatpilot.training.rollouts import outcomes, roll_out
@@ -15,18 +16,34 @@ from splatpilot.training.stage import Stage
 
 
 def perception(stage: Stage, workers: Workers) -> None:
-    """Stage 1: the bird's-eye-view encoder learns the map and the other road users from their labels."""
+    """Stage 1: the bird's-eye-view encoder learns the map and the other road users from their labels.
+
+    The lookout, which serves the car's collision warning and is no part of RAD, learns beside it.
+    """
     network, recipe, settings = stage.network, stage.recipe, stage.recipe.perception
-    stage.updates(network.bev)
+    stage.updates(network.bev, network.lookout)
 
     def watch(number: int) -> list[Job]:
         return workers.start(jobs.watch, stage.seeds(number, settings.places), recipe, workers.draw_on)
 
+    def approach(number: int) -> list[Job]:
+        return workers.start(
+            jobs.approach, stage.seeds(number, settings.lookout_places, use=1), recipe, workers.draw_on
+        )
+
+    approaches = Buffer(workers, settings.lookout_window)  # or it would learn each round's few places by heart
+    approaches.refill(approach, range(stage.first_round))
     for films, generator in stage.examples(workers, watch):
+        approaches.add(approach(stage.round))
         sightings = joined(films)
         steps = settings.passes * max(len(sightings.speed) // settings.batch, 1)
+        ahead = shuffled(
+            approaches.sample(steps * settings.batch, generator), settings.batch, generator, workers.device
+        )
         for step, batch in enumerate(islice(shuffled(sightings, settings.batch, generator, workers.device), steps)):
-            stage.learn(perception_loss(network, batch, generator), step / steps)
+            terms = perception_loss(network, batch, generator)
+            terms["lookout"] = lookout_loss(network.lookout, next(ahead), generator)
+            stage.learn(terms | {"loss": terms["loss"] + terms["lookout"]}, step / steps)
 
 
 def planning(stage: Stage, workers: Workers) -> None:
@@ -50,22 +67,21 @@ def reinforcement(stage: Stage, workers: Workers) -> None:
     seeing = [network.encoder, network.correction] if settings.encoder_learns else []
     stage.updates(network.planner, *seeing, steering_rate=settings.steering_rate)
     network.eval()  # or the encoder's normalisation would move, and the probability ratios with it
-    rollouts, demonstrations = Buffer(workers, settings.window), Buffer(workers, settings.demonstration_window)
 
     def demonstrate(number: int) -> list[Job]:
         places, roads = settings.demonstration_places, settings.demonstration_roads
-        return _demonstrations(stage, workers, number, places, roads, settings.encoder_learns)
+        imitates = "IL" in settings.schedule
+        return _demonstrations(stage, workers, number, places, roads, settings.encoder_learns) if imitates else []
 
-    for earlier in range(stage.first_round + 1 - settings.demonstration_window, stage.first_round):
-        demonstrations.add(demonstrate(earlier) if "IL" in settings.schedule else [])
-
+    rollouts, demonstrations = Buffer(workers, settings.window), Buffer(workers, settings.demonstration_window)
+    demonstrations.refill(demonstrate, range(stage.first_round - settings.demonstration_window, stage.first_round))
     for number, generator in stage.rounds():
         # Workers drive with the weights of this moment, while the learner takes up each turn's clips as they come.
         turns = [
             workers.start(roll_out, stage.seeds(number, settings.jobs, use=3 + turn), recipe, workers.draw_on, network)
             for turn in range(settings.schedule.count("RL"))
         ]
-        demonstrations.add(demonstrate(number) if "IL" in settings.schedule else [])
+        demonstrations.add(demonstrate(number))
         if not workers.apart:
             workers.results([*chain(*turns), *demonstrations.newest])
 

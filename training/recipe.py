@@ -1,6 +1,7 @@
 """The settings of a training run: a preset, and whatever a TOML file changes in it. docs/training.md explains them."""
 
 import math
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,7 +15,7 @@ from splatpilot.training.settings import Section
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 BASE = "two-cores"
-PLACES_PER_JOB = 2  # of rollouts, so that the network sees enough clips at once to run well
+PLACES_PER_JOB = 4  # of rollouts, so that the network sees enough clips at once to run well
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Few = Annotated[int, Field(ge=0, le=4096)]
@@ -49,6 +50,12 @@ class Imitation(Section, frozen=True):
     sources: list[str]
     source_stretches: Annotated[int, Field(ge=1, le=4096)]
 
+    @model_validator(mode="after")
+    def _teaches_actions(self) -> Self:
+        if not self.focal_weight + self.distance_weight:
+            raise ValueError("focal_weight and distance_weight cannot both be 0, or no action would be learned")
+        return self
+
 
 class Learning(Section, frozen=True):
     rounds: Count
@@ -60,11 +67,16 @@ class Learning(Section, frozen=True):
     decay: Literal["linear", "cosine"]
 
 
-class Perception(Learning, frozen=True):
+class Supervised(Learning, frozen=True):
     passes: Annotated[int, Field(ge=1, le=100)]
 
 
-class Planning(Perception, frozen=True):
+class Perception(Supervised, frozen=True):
+    lookout_places: Annotated[int, Field(ge=1, le=4096)]
+    lookout_window: Count
+
+
+class Planning(Supervised, frozen=True):
     roads: Few
     pictures: Annotated[int, Field(ge=1, le=256)]
     exit_share: Share
@@ -121,6 +133,13 @@ class Recipe(Section, frozen=True):
         tables = [tomllib.loads(PRESETS[name].read_text()) for name in (BASE, preset)]
         return overlaid({"preset": preset}, *tables, given)
 
+    @field_validator("lateral")
+    @classmethod
+    def _relative(cls, grid: Grid) -> Grid:
+        if grid.absolute:
+            raise ValueError("only the longitudinal bins can be absolute")
+        return grid
+
     @classmethod
     def load(cls, path: Path | None) -> Self:
         """Folders and sources in the file are relative to it. With no file, it is the default preset."""
@@ -128,7 +147,7 @@ class Recipe(Section, frozen=True):
             return cls.model_validate({})
         recipe, beside = read_toml(path, cls), path.absolute().parent
         folders, sources = (
-            [str(beside / Path(name).expanduser()) for name in names]
+            [str(beside / os.path.expanduser(name)) for name in names]  # noqa: PTH111 (Path's raises for a stranger)
             for names in (recipe.scenes.folders, recipe.imitation.sources)
         )
         return recipe.changed(scenes={"folders": folders}, imitation={"sources": sources})
@@ -140,6 +159,12 @@ class Recipe(Section, frozen=True):
 
     def changed(self, **tables: Any) -> Self:
         return self.model_validate(overlaid(self.model_dump(by_alias=True), tables))
+
+    @property
+    def meaning(self) -> dict[str, object]:
+        """What stage 2's weights depend on for their meaning, and so what stage 3 cannot change."""
+        shared = {key: getattr(self, key) for key in ("network", "correction", "lateral", "longitudinal")}
+        return shared | {"imitation.recovery": self.imitation.recovery}
 
 
 def overlaid(*layers: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from splatpilot.training.batches import as_arrays, joined
 from splatpilot.training.checkpoint import named
 from splatpilot.training.export import describe
 from splatpilot.training.jobs import takes
+from splatpilot.training.layers import folded
 from splatpilot.training.network import Correction, Network
 from splatpilot.training.planner import Planned
 from splatpilot.training.recipe import PLACES_PER_JOB, Recipe
@@ -29,14 +30,15 @@ ExtraReward = Callable[[Episode], tuple[float, float]]  # for the step just driv
 
 
 def roll_out(seed: int, recipe: Recipe, device: str, network: Network) -> Steps:
-    places = (takes(seed + (place << 20), recipe, device, risky=True) for place in range(PLACES_PER_JOB))
+    risky = {**recipe.scenes.families, "cruising": 0}
+    places = (takes(seed + (place << 20), recipe, device, risky) for place in range(PLACES_PER_JOB))
     scenes, chance, settings = chain(*places), Chance(seed, 9), recipe.reinforcement
     count = PLACES_PER_JOB * recipe.scenes.takes
     env = DrivingEnv(count, lambda _: next(scenes), autoreset=False, margin=settings.margin)
     seen, _ = env.reset(seed=seed)
     if all(episode.over for episode in env.episodes):
         raise InputError("in some of the saved scenes, the human's car touches something from the start")
-    agent = Agent(network.to(device).eval(), recipe, chance, count)
+    agent = Agent(folded(network.to(device)), recipe, chance, count)
     counted = np.array([event in settings.rewards for event in PENALTIES])
     extras: list[ExtraReward] = [named(name) for name in settings.extra_rewards]
 
@@ -51,7 +53,8 @@ def roll_out(seed: int, recipe: Recipe, device: str, network: Network) -> Steps:
     for episode, steps, earned, end in zip(env.episodes, agent.clips(), rewards, agent.values(seen), strict=True):
         if not earned:  # a saved scene in which the car touches something from the start
             continue
-        values = np.vstack([steps.value_target, end * (episode.event is None)])
+        # An event that costs nothing only cuts the clip short, or it would be a way out of the other costs.
+        values = np.vstack([steps.value_target, end * (episode.event not in settings.rewards)])
         advantage = torch.from_numpy(advantages(np.array(earned), values, settings.gamma, settings.lambda_))
         side = torch.tensor([float(episode.side * (event is episode.event)) for event in PENALTIES])
         last = torch.arange(len(earned)) == len(earned) - 1
@@ -90,7 +93,7 @@ class Agent:
         )
         correction: Correction = network.correction(steps.image, steps.command)
         steer, pedal = steer_of(lateral, steps.speed.cpu()), longitudinal * TO_ACCELERATION
-        outputs = steer, correction.offset, correction.heading, correction.uncertainty, planned.bend, pedal
+        outputs = steer, correction.offset, correction.heading, correction.uncertainty, planned.bend, pedal, 0 * pedal
         estimates = zip(*(output.cpu().numpy() for output in outputs), strict=True)
 
         actions = np.zeros((len(self._guides), 2))

@@ -15,19 +15,20 @@ from splatpilot.sim.view import VIEW
 from splatpilot.training.blemishes import blemish
 from splatpilot.training.labels import RAYS
 
+NARROWEST, WIDEST = 0.38, 1.8  # the slope to either side that a real camera sees
 SPARE = 1.05  # beyond the view's edges, for a camera that is not quite what its owner believes
 
 
 class Sight:
     """A `real` one is sharper than the view, may see less of it, is slightly misjudged, and has blemishes."""
 
-    def __init__(self, chance: Chance, real: bool = True) -> None:
+    def __init__(self, chance: Chance, real: bool = True, widest: float = WIDEST) -> None:
         self._chance, self._real = chance, real
         height_m = chance.uniform(1.1, 1.75) if chance.odds(0.9) else chance.uniform(1.0, 2.1)
         self._camera = straight_into(VIEW, height_m)
         self.rays: Mask = np.ones(RAYS, bool)  # that it covers
         if real:
-            self._camera = _sharper_and_narrower(chance, self._camera)
+            self._camera = _sharper_and_narrower(chance, self._camera, widest)
             self._warp = Warp(_misjudged(chance, self._camera), VIEW)
             self.rays = self._warp.seen[int(VIEW.cy), 2 :: VIEW.width // RAYS].copy()
 
@@ -62,9 +63,9 @@ def ruined(chance: Chance, picture: Pixels) -> Pixels:
     return np.asarray(noisy.clip(0, 255) * picture.any(axis=2, keepdims=True), np.uint8)
 
 
-def _sharper_and_narrower(chance: Chance, exact: Camera) -> Camera:
+def _sharper_and_narrower(chance: Chance, exact: Camera, widest: float) -> Camera:
     zoom = chance.uniform(1.15, 1.6)
-    aside = min(float(exact.column_of(np.array(chance.log_uniform(0.38, 1.8)))) - exact.cx, SPARE * exact.cx)
+    aside = min(float(exact.column_of(np.array(chance.log_uniform(NARROWEST, widest)))) - exact.cx, SPARE * exact.cx)
     below = min(chance.uniform(0.22, 0.55) * exact.fy, SPARE * (exact.height - exact.cy))
     above = SPARE * exact.cy + 1
     width, height = round(2 * aside * zoom), round((above + below) * zoom)

@@ -37,7 +37,7 @@ class Stage:
     ) -> None:
         self.name, self.recipe, self.recordings, self.network = name, recipe, recordings, network
         self.learning: Learning = getattr(recipe, name)
-        self.first_round = self._round = saved.rounds_done if saved else 0
+        self.first_round = self.round = saved.rounds_done if saved else 0
         self.figures: dict[str, float] = {}  # the means of what was noted in the last round
         self._saved, self._parent, self._folder, self._advance = saved, parent, folder, advance
         self._noted: defaultdict[str, list[float]] = defaultdict(list)
@@ -61,12 +61,12 @@ class Stage:
         """Those that are left, each with its own chance. A checkpoint is saved after each."""
         with SummaryWriter(self._folder / "curves" / self.name, purge_step=self.first_round + 1) as curves:
             for number in range(self.first_round, self.learning.rounds):
-                self._round = number
+                self.round = number
                 yield number, torch.Generator().manual_seed(self.seeds(number, 1)[0] % (2**61 - 1))
                 self.figures = {name: fmean(values) for name, values in self._noted.items()}
                 self._noted.clear()
                 for name, value in self.figures.items():
-                    curves.add_scalar(f"{self.name}/{name}", value, self._round + 1)
+                    curves.add_scalar(f"{self.name}/{name}", value, self.round + 1)
                 curves.flush()
                 states = [optimiser.state_dict() for optimiser in self._optimisers]
                 weights = self.network.state_dict()
@@ -96,7 +96,7 @@ class Stage:
         self.network.zero_grad()
         terms["loss"].backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT)
-        done = self._round + share
+        done = self.round + share
         for optimiser in self._optimisers:
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * pace(
                 self.learning, done / self.learning.rounds

@@ -46,15 +46,18 @@ def train(
     for parent, child in pairwise([before, *saved.values()]):
         if child and child.parent != (parent.digest if parent else ""):
             raise InputError(f"{folder / child.stage}.pt began from another checkpoint; use that or another folder")
+    for name, checkpoint in saved.items():
+        if name in POLICIES and (folder / POLICIES[name]).exists() and not (checkpoint and checkpoint.finished):
+            raise InputError(f"{folder / POLICIES[name]} exists already, but not its checkpoint; choose another folder")
     if until in POLICIES and (folder / POLICIES[until]).exists():
-        if again and saved[until]:
+        if again:
             return {}
         raise InputError(f"{folder / POLICIES[until]} exists already; to train again, choose another folder")
     recordings = _check_inputs(recipe, before, progress)
     folder.mkdir(parents=True, exist_ok=True)
 
-    result: dict[str, object] = {"device": workers.device, "rendered_on": workers.draw_on}
     with workers:
+        result: dict[str, object] = {"device": workers.device, "rendered_on": workers.draw_on}
         for name in names:
             began, resumed, path = time.monotonic(), saved[name], folder / f"{name}.pt"
             network = resumed.network() if resumed else _starting_network(recipe, before)
@@ -82,12 +85,18 @@ def _check_inputs(
     recipe: Recipe, before: Checkpoint | None, progress: Callable[[str], AbstractContextManager[Progress]]
 ) -> list[Recording]:
     """All that the recipe names, so that a mistake shows before hours of work. Returns the recordings."""
+    if before and before.stage == "planning":
+        for key in (key for key, value in before.recipe.meaning.items() if value != recipe.meaning[key]):
+            raise InputError(f"stage 2 was trained with another {key}: give its recipe's value for that")
     _starting_network(recipe, before)
     for name in recipe.reinforcement.extra_rewards:
         if not callable(named(name)):
             raise InputError(f"the extra reward {name} must be a function")
-    for folder in recipe.scenes.folders:
-        load_scene(find_scenes(Path(folder))[0])
+    if scenes := [scene for folder in recipe.scenes.folders for scene in find_scenes(Path(folder))]:
+        with progress("Reading the scenes") as advance:
+            for done, scene in enumerate(scenes, 1):
+                load_scene(scene)
+                advance(done, len(scenes))
     with progress("Reading the recordings") as advance:
         return survey([Path(source) for source in recipe.imitation.sources], advance)
 
@@ -98,7 +107,9 @@ def _starting_network(recipe: Recipe, before: Checkpoint | None) -> Network:
     network = new_network(recipe)
     try:
         if before and before.stage == "perception":
-            network.bev.load_state_dict(before.network().bev.state_dict())
+            trained = before.network()
+            network.bev.load_state_dict(trained.bev.state_dict())
+            network.lookout.load_state_dict(trained.lookout.state_dict())
         elif before:
             network.load_state_dict(before.weights)
     except RuntimeError as error:

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from splatpilot.sim.evaluation.clip import Episode
 from splatpilot.training.actions import Grid
-from splatpilot.training.layers import Stage, brightness, conv
+from splatpilot.training.layers import Conv, Stage, brightness
 from splatpilot.training.network import Network
 from splatpilot.training.planner import IMAGE_SIZE
 
@@ -12,7 +12,7 @@ from splatpilot.training.planner import IMAGE_SIZE
 class SlimEncoder(nn.Sequential):
     def __init__(self) -> None:
         super().__init__(
-            Stage(3, 16, 0, kernel=4, stride=4), Stage(16, 32, 0), Stage(32, 48, 1), conv(48, IMAGE_SIZE, 1)
+            Stage(3, 16, 0, kernel=4, stride=4), Stage(16, 32, 0), Stage(32, 48, 1), Conv(48, IMAGE_SIZE, 1)
         )
 
     def forward(self, picture: Tensor) -> Tensor:

@@ -49,7 +49,6 @@ def write_report(folder: Path, suites: Mapping[str, TrafficSuite], results: Resu
     families = dict.fromkeys(trace.family for trace in ours)
     typical = [max((n for n, trace in enumerate(ours) if trace.family == name), key=telling) for name in families]
     worst = sorted(range(len(ours)), key=lambda clip: _badness(ours[clip]), reverse=True)[:WORST]
-    folder.mkdir(parents=True, exist_ok=True)
     labelled = {name: suites[driver] for driver, name in names.items()}
     in_parallel(partial(_film, folder, labelled), [seeds[clip] for clip in {*typical, *worst}], advance)
 

@@ -63,6 +63,8 @@ def evaluate(
     saved = tuple(find_scenes(scenes)) if scenes else ()
     traffic = TrafficSuite(clips or len(saved) or 400, seed, rate_hz, alpha, model, provider.value, saved)
     suites = policies(traffic, against)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # now, so that a place that cannot be written costs no work
     with progress_bar("Driving the traffic suite") as advance:
         results = run_benchmark(suites, advance)
     result = summary(traffic, results)

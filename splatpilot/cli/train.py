@@ -54,7 +54,7 @@ def train(
 
 def ablate(
     run: Annotated[Path, typer.Argument(help="The folder of a run that has finished stage 2. Every arm starts there.")],
-    out: Annotated[Path, typer.Option(help="The folder for the arms and their table. Work in it is resumed.")],
+    out: Annotated[Path, typer.Option(help="The folder for the arms and their scores. Work in it is resumed.")],
     recipe: Annotated[Path | None, typer.Option(help="The arms' budget. [default: the two-cores preset]")] = None,
     arm: Annotated[list[str] | None, typer.Option(help="Only this one; may be repeated. [default: all]")] = None,
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Training runs of each arm.")] = 1,

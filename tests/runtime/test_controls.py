@@ -283,9 +283,10 @@ def test_shadow_mode_neither_engages_nor_nags():
 
 @pytest.mark.parametrize(("sounds", "level"), [(False, Level.notice), (True, Level.warning)])
 def test_a_policy_that_would_brake_hard_warns_and_sounds_only_if_asked(sounds, level):
-    controls, urgent = engaged(collision_sound=sounds), replace(STRAIGHT, acceleration=-5.0)
+    controls, urgent = engaged(collision_sound=sounds), replace(STRAIGHT, acceleration=-5.0, danger=0.95)
     assert controls.run(0.1, plan=urgent).collision is controls.run(0.5).collision is Level.none  # a bad picture or two
-    assert controls.run(2, plan=replace(STRAIGHT, acceleration=-1.5)).collision is Level.none
+    for harmless in ({"acceleration": -0.3}, {"acceleration": 2.0}, {"danger": 0.3}):
+        assert controls.run(2, plan=replace(urgent, **harmless)).collision is Level.none
     command = controls.run(0.4, plan=urgent)
     assert (command.collision, command.alert, command.assist) == (level, Alert(), Assist.engaged)
     cue = Announcer().step(Message("command", command, 0.0, 0), 0.0)
@@ -294,5 +295,6 @@ def test_a_policy_that_would_brake_hard_warns_and_sounds_only_if_asked(sounds, l
     command = controls.run(0.1, plan=urgent, door_open=True)
     assert (command.collision, command.alert.what) == (level, problems.DOOR_OPEN.what)
     assert Controls().run(0.5, plan=urgent, cruise_on=False).collision is Level.notice
-    for quiet in ({"braking": True}, {"speed": 5.2}):
+    assert Controls().run(2, plan=replace(urgent, uncertainty=0.9)).collision is Level.notice  # a lorry hides the lane
+    for quiet in ({"braking": True}, {"speed": 5.2}, {"picture": Picture.covered}):
         assert Controls().run(0.5, plan=urgent, cruise_on=False, **quiet).collision is Level.none

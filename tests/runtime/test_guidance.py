@@ -9,7 +9,7 @@ DESCRIPTION = Description(view=VIEW, path_step_m=5, commands=COMMANDS, trained_b
 
 
 def estimate(offsets, heading=0.0):
-    return Estimate(*map(np.array, (0.0, offsets, heading, [0.05] * len(COMMANDS), np.zeros(10), 0.0)))
+    return Estimate(*map(np.array, (0.0, offsets, heading, [0.05] * len(COMMANDS), np.zeros(10), 0.0, 0.0)))
 
 
 def way_back(speed, pause=0.0):

@@ -79,7 +79,7 @@ def test_it_is_less_sure_of_a_covered_lens(road):
 
 def test_nan_anywhere_in_the_network_spoils_the_whole_plan(road, tmp_path):
     model = onnx.load(BUNDLED)
-    weight = next(each for each in model.graph.initializer if each.name.endswith("planning.answer.bias"))
+    weight = next(each for each in model.graph.initializer if each.name.endswith("planner.bend_answer.bias"))
     weight.raw_data = np.array([0.0] * (weight.dims[0] - 1) + [np.nan], np.float32).tobytes()
     onnx.save(model, tmp_path / "nan.onnx")
     assert math.isnan(Pilot(CAMERA, tmp_path / "nan.onnx").step(picture(road, 50), 20, 0).curvature)

@@ -1,14 +1,17 @@
 import ctypes.util
+import json
 
+import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 
-from splatpilot import InputError
+from splatpilot import Camera, InputError, Pilot
 from splatpilot.runtime.policy import BUNDLED, DESCRIPTION_KEY, VERSION_KEY, Policy
 
 HAS_GPU = ctypes.util.find_library("cuda") is not None
 GPU_TOLERANCE = {"steer": 1e-6, "offset": 1e-3, "heading": 1e-5, "uncertainty": 1e-3, "bend": 1e-4}
+GPU_TOLERANCE |= {"acceleration": 1e-2, "danger": 1e-3}
 
 
 def with_metadata(**changes):
@@ -30,7 +33,26 @@ def test_the_bundled_policy_is_small_and_describes_itself():
     assert b".py" not in BUNDLED.read_bytes()[:200_000]
     description = Policy().description
     assert description.trained_by.startswith("splatpilot train")
-    assert description.commands == ("follow", "change_left", "change_right")
+    assert description.commands[:3] == ("follow", "change_left", "change_right")
+    assert description.past_s == 0.5
+
+
+def test_a_policy_of_format_1_steers_and_never_brakes_or_warns(tmp_path):
+    answers = {"steer": [0.01], "offset": [[0.0]], "heading": [0.0], "uncertainty": [[0.1]], "bend": [[0.05, 0.1]]}
+    constants = [numpy_helper.from_array(np.array(value, np.float32), name) for name, value in answers.items()]
+    inputs = [
+        helper.make_tensor_value_info("picture", onnx.TensorProto.UINT8, [1, 64, 192, 3]),
+        helper.make_tensor_value_info("speed", onnx.TensorProto.FLOAT, [1]),
+    ]
+    outputs = [helper.make_tensor_value_info(each.name, each.data_type, each.dims) for each in constants]
+    graph = helper.make_graph([], "old", inputs, outputs, constants)
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 18)])
+    view = {"width": 192, "height": 64, "fx": 160.0, "fy": 160.0, "cx": 96.0, "cy": 14.0, "height_m": 1.3}
+    description = {"view": view, "path_step_m": 5.0, "commands": ["follow"], "trained_by": "hand"}
+    helper.set_model_props(model, {VERSION_KEY: "1", DESCRIPTION_KEY: json.dumps(description)})
+    onnx.save(model, tmp_path / "old.onnx")
+    plan = Pilot(Camera(**view), tmp_path / "old.onnx").step(np.zeros((64, 192, 3), np.uint8), 20.0, 0.0)
+    assert (plan.curvature, plan.acceleration, plan.danger) == pytest.approx((0.01, 0, 0))
 
 
 @pytest.mark.parametrize(

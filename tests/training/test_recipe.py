@@ -1,6 +1,8 @@
 import pytest
+import torch
 
 from splatpilot import InputError
+from splatpilot.sim.view import VIEW
 from splatpilot.training.ablations import arms
 from splatpilot.training.checkpoint import new_network
 from splatpilot.training.recipe import Recipe
@@ -39,7 +41,14 @@ def test_every_arm_is_a_different_recipe_and_imitation_gets_as_many_updates():
     assert len({(recipes[name].model_dump_json(), arm.stage) for name, arm in arms(DEFAULT).items()}) == 20
     updates = {(each.rounds, len(each.schedule), each.updates) for each in (r.reinforcement for r in recipes.values())}
     assert len(updates) == 1
-    assert type(new_network(recipes["blank-pictures"])).__name__ == "Blind"
+
+
+@pytest.mark.parametrize(("arm", "sees"), [("blank-pictures", False), ("corrected", True)])
+def test_the_arm_on_blank_pictures_cannot_tell_two_apart(arm, sees):
+    network = new_network(DEFAULT.changed(**arms(DEFAULT)[arm].changes)).eval()
+    pictures = torch.randint(256, (2, 1, VIEW.height, VIEW.width, 3), generator=torch.Generator().manual_seed(0))
+    one, other = (network.tokens(picture, picture, torch.ones(1)) for picture in pictures)
+    assert [torch.equal(one.image, other.image), torch.equal(one.map, other.map)] == [not sees] * 2
 
 
 @pytest.mark.parametrize(
@@ -56,11 +65,16 @@ def test_every_arm_is_a_different_recipe_and_imitation_gets_as_many_updates():
         (b"scenes.families.overtaking = 1", "unknown family overtaking"),
         (b'reinforcement.rewards = ["comfort"]', "rewards.0"),
         (b"lateral.low = 2", "low must be below high"),
+        (b"lateral.low = 0.1", "low must be below 0"),
+        (b"longitudinal.absolute = true", "from 0 up"),
+        (b"lateral = {low = 0, absolute = true}", "only the longitudinal"),
+        (b"imitation = {focal_weight = 0, distance_weight = 0}", "cannot both be 0"),
+        (b"reinforcement.lambda_ = 0.9", " lambda, "),
         ("seed = 2".encode("utf-16"), "UTF-8"),
         (b"a = " + b"[" * 5000, "TOML"),
         (b"#" * 100_000, "larger than"),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_bad_recipe_names_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

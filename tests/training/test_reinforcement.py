@@ -15,7 +15,7 @@ from splatpilot.training.buffer import Buffer
 from splatpilot.training.checkpoint import new_network
 from splatpilot.training.labels import MAP_RAYS, RAYS, RINGS
 from splatpilot.training.planner import IMAGE_SIZE, IMAGE_TOKENS, Action
-from splatpilot.training.recipe import Recipe
+from splatpilot.training.recipe import PLACES_PER_JOB, Recipe
 from splatpilot.training.reinforcement import (
     LATERAL,
     LONGITUDINAL,
@@ -121,12 +121,25 @@ def test_rollouts_start_with_a_ratio_of_one_and_blame_only_the_event_that_happen
     tight = recipe.changed(reinforcement={"lateral_clip": 1e-3, "longitudinal_clip": 1e-3}).reinforcement
     terms = reinforcement_loss(network, steps, tight)
     assert terms["clipped_lateral"] == terms["clipped_longitudinal"] == 0
-    assert steps.last.sum() == 2
+    assert steps.last.sum() == PLACES_PER_JOB
     assert steps.side.abs().sum() > 0
     assert torch.equal(steps.advantage[steps.last][:, :4], -steps.side[steps.last].abs())  # the critic starts at 0
 
     terms["loss"].backward()
     assert all(weight.grad is None for part in (network.correction, network.bev) for weight in part.parameters())
+
+
+@pytest.mark.parametrize("rewards", [["dynamic", "static", "position", "heading"], []])
+def test_the_future_is_worth_nothing_after_a_penalty_and_the_critics_value_otherwise(rewards):
+    recipe = RECIPE.changed(scenes={"takes": 2}, reinforcement={"rewards": rewards, "extra_rewards": []})
+    network = new_network(recipe).eval()
+    torch.nn.init.ones_(network.planner.value_answer.bias)
+    with torch.no_grad():
+        steps = joined([roll_out(2**64 + 1, recipe, "cpu", network)])
+    ended = steps.side[steps.last].any(dim=1)
+    assert ended.any()
+    wanted = recipe.reinforcement.gamma * ~(ended & bool(rewards))
+    assert steps.value_target[steps.last][:, -1] == pytest.approx(wanted)
 
 
 def one_crash_in(count):

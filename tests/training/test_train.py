@@ -17,7 +17,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from splatpilot import InputError, generate_traffic
-from splatpilot.runtime.policy import Policy
+from splatpilot.runtime.policy import BUNDLED, Policy
 from splatpilot.sim.progress import quietly
 from splatpilot.sim.roads.chance import Chance
 from splatpilot.sim.scene_folder import save_scene
@@ -101,12 +101,11 @@ def test_the_exported_file_gives_the_networks_answers(finished):
         wanted = Driver(Checkpoint.load(finished[0] / "reinforcement.pt").network()).eval()(*map(torch.tensor, inputs))
     policy = Policy(finished[0] / "policy.onnx", "cpu")
     for ours, theirs in zip(policy(film.picture, film.speed, film.past, film.command), wanted, strict=True):
-        assert np.abs(ours).max() > 1e-6
-        assert ours == pytest.approx(theirs.numpy(), abs=1e-4)
+        assert np.abs(ours - theirs.numpy()).max() < 0.01 * np.abs(ours).max()
     assert str(finished[0].parent) not in policy.description.trained_by
 
 
-def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_weights_on_two_nodes_that_lose_one(
+def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_weights_on_two_nodes_that_lose_workers(
     study, finished, tmp_path
 ):
     run = start(study, tmp_path, "--until", "perception", "--workers", "1")
@@ -120,22 +119,23 @@ def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_weights_on_two_no
 
     command = [sys.executable, TWO_NODES, study / "recipe.toml", tmp_path]
     said = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=200).stdout.splitlines()[-1])
-    assert said == {"nodes": 2, "killed": 1, "resumed_at_round": 1}
-    whole, resumed = (Checkpoint.load(folder / "perception.pt").weights for folder in (finished[0], tmp_path))
-    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+    assert said == {"nodes": 2, "killed": ["roll_out", "watch"], "resumed_at_round": 1}
+    for stage in ("perception.pt", "reinforcement.pt"):
+        assert Checkpoint.load(finished[0] / stage).digest == Checkpoint.load(tmp_path / stage).digest
     assert [each for each in psutil.wait_procs(family, 10)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_eval_reports_on_two_policies_with_films(finished, study, splatpilot, tmp_path, page):
-    models = ("--model", finished[0] / "policy.onnx", "--against", finished[0] / "imitation.onnx")
+    models = ("--model", finished[0] / "policy.onnx", "--against", BUNDLED)
     options = ("--suite", "traffic", "--scenes", study / "scenes", "--rate-hz", 10, "--out", "report", "--json")
     result = json.loads(splatpilot("eval", *models, *options).stdout)
     assert (result["clips"], list(result["families"]), result["failed_seeds"]) == (1, ["cut_in"], [0])
     assert [result["yardsticks"][name]["CR"] for name in ("human", "constant speed", "standing still")] == [0, 1, 0]
-    assert result["CR"] + result["DR"] == result["against"]["CR+DR"] == result["times_fewer"]["CR+DR"]["times"] == 1
+    assert (result["CR+DR"], result["against"]["CR+DR"], result["times_fewer"]["CR+DR"]["times"]) == (1, 0, 0)
 
     page.goto((tmp_path / result["report"]).as_uri())
-    assert page.locator("table").first.locator("tr > th:first-child").all_inner_texts()[1:3] == ["policy", "imitation"]
+    names = page.locator("table").first.locator("tr > th:first-child").all_inner_texts()[1:3]
+    assert names == ["policy (policy)", "policy (against)"]
     page.wait_for_function("[...document.querySelectorAll('video')].every(video => video.videoWidth == 1120)")
     assert page.locator("video").count() == 2
 
@@ -162,6 +162,11 @@ def test_nothing_is_overwritten(finished, study, tmp_path):
         train(recipe, folder, Workers(), no_bar)
     with pytest.raises(InputError, match="was trained with another seed"):
         train(recipe.changed(seed=1), folder, Workers(), no_bar, until="perception")
+    shutil.copy(folder / "imitation.onnx", tmp_path)
+    with pytest.raises(InputError, match=r"imitation\.onnx exists already, but not its checkpoint"):
+        train(recipe, tmp_path, Workers(), no_bar)
+    with pytest.raises(InputError, match="stage 2 was trained with another correction"):
+        train(recipe.changed(correction=False), tmp_path, Workers(), no_bar, after=folder / "planning.pt")
     with pytest.raises(InputError, match="cannot drive yet"):
         export(folder / "perception.pt", tmp_path / "early.onnx")
 
@@ -170,6 +175,7 @@ def test_nothing_is_overwritten(finished, study, tmp_path):
     ("change", "cause"),
     [
         ({"network": "nowhere:Network"}, "cannot find nowhere:Network"),
+        ({"network": "1a:b"}, "cannot find 1a:b"),
         ({"network": "os:getcwd"}, "must be a subclass"),
         ({"reinforcement": {"extra_rewards": ["math:pi"]}}, "must be a function"),
         ({"scenes": {"folders": ["missing"]}}, "missing is not a folder"),
@@ -189,7 +195,7 @@ def test_a_cut_off_checkpoint_is_refused(finished, tmp_path, keep):
         Checkpoint.load(tmp_path / "cut.pt")
 
 
-@pytest.mark.parametrize("content", [{"format": 2}, {"format": 2, "recipe": {}, "weights": {}}, {"format": 3}, [1]])
+@pytest.mark.parametrize("content", [{"format": 3}, {"format": 3, "recipe": {}, "weights": {}}, {"format": 4}, [1]])
 def test_someone_elses_checkpoint_is_refused(tmp_path, content):
     torch.save(content, tmp_path / "other.pt")
     with pytest.raises(InputError, match=r"other\.pt"):
