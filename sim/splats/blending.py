@@ -19,9 +19,15 @@ QUARTIC = tuple(np.polyfit(_LEVELS, _ROOTS, 4, w=_ROOTS).tolist())
 
 
 @inline
-def _level(ellipse: np.void, corner: np.void) -> Lanes:
+def from_middle(ellipse: np.void, corner: np.void) -> tuple[Lanes, Lanes]:
+    """A tile's pixels, in axes that make the ellipse a circle."""
     dx, dy = load(PIXEL_X, 0) + corner["x"] - ellipse["u"], load(PIXEL_Y, 0) + corner["y"] - ellipse["v"]
-    across, down = ellipse["narrow"] * dx - ellipse["shear"] * dy, ellipse["flat"] * dy
+    return ellipse["narrow"] * dx - ellipse["shear"] * dy, ellipse["flat"] * dy
+
+
+@inline
+def _level(ellipse: np.void, corner: np.void) -> Lanes:
+    across, down = from_middle(ellipse, corner)
     level: Lanes = ellipse["strength"] - down * down - across * across
     return level
 
@@ -40,12 +46,18 @@ def _add(canvas: Floats, channel: int, pixel: int, amount: Lanes) -> None:
 
 
 @inline
-def _paint(ellipse: np.void, alpha: Lanes, canvas: Floats, pixel: int, with_depth: bool) -> None:
+def absorb(alpha: Lanes, canvas: Floats, pixel: int) -> tuple[Lanes, Lanes]:
+    """The light that an ellipse takes from a tile, and the light that it leaves."""
     light = load(canvas[LIGHT], pixel)
     passed = light - alpha * light
     rest = where(passed >= MIN_LIGHT, passed, 0)
-    weight = light - rest
     store(canvas[LIGHT], pixel, rest)
+    return light - rest, rest
+
+
+@inline
+def _paint(ellipse: np.void, alpha: Lanes, canvas: Floats, pixel: int, with_depth: bool) -> None:
+    weight, _ = absorb(alpha, canvas, pixel)
     _add(canvas, RED, pixel, weight * ellipse["red"])
     _add(canvas, GREEN, pixel, weight * ellipse["green"])
     _add(canvas, BLUE, pixel, weight * ellipse["blue"])
@@ -61,6 +73,19 @@ def _keep_open(pairs: Ints, light: Floats) -> int:
         pair = pairs[kept] = pairs[i]
         kept += np.uint64(any_of(load(light, TILE_WIDTH * int(unpair(pair)[1])) > 0))
     return int(kept)
+
+
+@inline
+def shade(ellipses: NDArray[np.void], batch: Ints, canvas: Floats, corners: NDArray[np.void], alphas: Floats) -> int:
+    """Move the pairs that still matter to the front of a batch, put their alphas in `alphas`, and count them."""
+    batch = batch[: _keep_open(batch, canvas[LIGHT])]
+    # Short loops, because the CPU overlaps more of their steps than of one long loop's.
+    for i in range(len(batch)):
+        ellipse, tile = unpair(batch[i])
+        store(alphas, i * LANES, _level(ellipses[ellipse], corners[tile]))
+    for i in range(len(batch)):
+        store(alphas, i * LANES, _alpha(load(alphas, i * LANES)))
+    return len(batch)
 
 
 @kernel
@@ -80,13 +105,6 @@ def blend(
         keys = keys[taken:]
         for start in range(0, count, BATCH):
             batch = pairs[start : min(start + BATCH, count)]
-            batch = batch[: _keep_open(batch, canvas[LIGHT])]
-            # Three short loops, because the CPU overlaps more of their steps than of one long loop's.
-            for i in range(len(batch)):
-                ellipse, tile = unpair(batch[i])
-                store(alphas, i * LANES, _level(ellipses[ellipse], corners[tile]))
-            for i in range(len(batch)):
-                store(alphas, i * LANES, _alpha(load(alphas, i * LANES)))
-            for i in range(len(batch)):
+            for i in range(shade(ellipses, batch, canvas, corners, alphas)):
                 ellipse, tile = unpair(batch[i])
                 _paint(ellipses[ellipse], load(alphas, i * LANES), canvas, TILE_WIDTH * int(tile), with_depth)

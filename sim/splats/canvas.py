@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from splatpilot.calib.arrays import Floats
-from splatpilot.sim.splats.jit import kernel
+from splatpilot.sim.splats.jit import inline, kernel
 from splatpilot.sim.splats.lanes import LANES
 from splatpilot.sim.splats.renderer import MIN_ALPHA
 
@@ -20,7 +20,8 @@ ROW_STEP = 2  # half a tile is one AVX2 register, and a load that straddles two 
 PIXEL_Y, PIXEL_X = np.indices((TILE_HEIGHT, TILE_WIDTH), np.float32).reshape(2, LANES) + 0.5
 
 # The canvas has a plane for each channel. Light is the share of what lies behind that still gets through.
-RED, GREEN, BLUE, DEPTH, LIGHT = CHANNELS = range(5)
+# Going backward, the first five hold the picture's gradient, and the last what is still to be blended is worth.
+RED, GREEN, BLUE, DEPTH, COVER, LIGHT, BEHIND = CHANNELS = range(7)
 CORNER = np.dtype([("x", "f4"), ("y", "f4")])  # of the tile at each place
 
 
@@ -48,6 +49,11 @@ def clear(canvas: Floats, corners: NDArray[np.void], width: int, height: int) ->
             canvas[channel, pixel] = 0
 
 
+@inline
+def pixel_at(left: int, row: int, column: int, height: int) -> np.uint64:
+    return np.uint64(left * strip_length(height) + row * TILE_WIDTH + column)
+
+
 @kernel
 def develop(canvas: Floats, colour: Floats, depth: Floats, alpha: Floats) -> None:
     """Copy the canvas into ordinary pictures. `depth` and `alpha` are either both as large as `colour` or empty."""
@@ -56,7 +62,7 @@ def develop(canvas: Floats, colour: Floats, depth: Floats, alpha: Floats) -> Non
         for row in range(height):
             for column in range(min(TILE_WIDTH, width - left)):
                 y, x = np.uint64(row), np.uint64(left + column)
-                pixel = np.uint64(left * strip_length(height) + row * TILE_WIDTH + column)
+                pixel = pixel_at(left, row, column, height)
                 for channel in range(3):
                     colour[y, x, channel] = canvas[channel, pixel]
                 if len(depth):

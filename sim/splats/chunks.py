@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,6 @@ from splatpilot.sim.splats.harmonics import CONSTANT, GREY
 from splatpilot.sim.splats.jit import inline, kernel
 from splatpilot.sim.splats.lanes import LANES, aligned
 from splatpilot.sim.splats.renderer import MIN_ALPHA
-
-if TYPE_CHECKING:
-    from splatpilot.sim.splats.gaussians import Splats
 
 GROUPS = 8  # of LANES splats each, in a chunk
 CHUNK = GROUPS * LANES
@@ -32,8 +29,24 @@ class Chunks(NamedTuple):
     bounds: NDArray[np.void]  # for each chunk: the box around its centres, its largest scale, and its body
 
 
-def build_chunks(bodies: Sequence["Splats"]) -> Chunks:
-    counts = [math.ceil(len(body) / CHUNK) for body in bodies]
+class Body(Protocol):
+    """The arrays of `Splats`."""
+
+    @property
+    def means(self) -> Floats: ...
+    @property
+    def scales(self) -> Floats: ...
+    @property
+    def quats(self) -> Floats: ...
+    @property
+    def opacities(self) -> Floats: ...
+    @property
+    def sh(self) -> Floats: ...
+
+
+def build_chunks(bodies: Sequence[Body], in_order: bool = False) -> Chunks:
+    """With `in_order` splats keep their places, and are culled well only if `neighbours_together` chose those."""
+    counts = [math.ceil(len(body.means) / CHUNK) for body in bodies]
     fields = COLOUR + 3 * max((body.sh.shape[1] for body in bodies), default=1)
     groups, bounds = aligned((sum(counts) * GROUPS, fields, LANES), np.float32), np.empty(sum(counts), BOUNDS)
     groups[:] = 0  # no strength, for the lanes that stay empty
@@ -41,19 +54,19 @@ def build_chunks(bodies: Sequence["Splats"]) -> Chunks:
     start = 0
     for body, count in zip(bodies, counts, strict=True):
         if count:
-            order = _neighbours_together(body)
+            order = np.arange(len(body.means)) if in_order else neighbours_together(body)
             _pack(body.means, body.scales, body.quats, body.opacities, body.sh, order, groups[start * GROUPS :])
             _measure(body.means, body.scales, order, bounds[start : start + count])
         start += count
     return Chunks(groups, bounds)
 
 
-def _neighbours_together(body: "Splats") -> Ints:
+def neighbours_together(body: Body) -> Ints:
     """An order along a Z-curve. Large splats go apart from small ones, whose chunks they would keep in view."""
-    keys = np.empty(len(body), np.int64)
+    keys = np.empty(len(body.means), np.int64)
     _curve_keys(body.means, body.scales, float(body.means.min()), float(body.means.max()), keys)
-    index_bits = (1 << len(body).bit_length()) - 1  # sorting plain numbers is several times faster than argsort
-    return np.sort(keys & ~index_bits | np.arange(len(body))) & index_bits
+    index_bits = (1 << len(keys).bit_length()) - 1  # sorting plain numbers is several times faster than argsort
+    return np.sort(keys & ~index_bits | np.arange(len(keys))) & index_bits
 
 
 @inline

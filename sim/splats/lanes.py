@@ -7,7 +7,7 @@ kernels use. LLVM fits those to the CPU: one AVX-512 register, two of AVX2, or f
 import math
 import operator
 from collections.abc import Callable
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
@@ -39,9 +39,19 @@ def store(array: Floats, start: int, value: Lanes) -> None:
     array.reshape(-1)[start : start + LANES] = value
 
 
-def store_records(records: NDArray[np.void], start: int, fields: tuple[Lanes, ...]) -> None:
-    """Write one record of sixteen floats for each lane."""
-    records[start : start + LANES].view(np.float32)[:] = np.transpose(fields).ravel()
+def store_records(records: NDArray[Any], start: int, fields: tuple[Lanes, ...]) -> None:
+    """Write one record of sixteen floats for each lane. `start` counts the array's own items."""
+    records.reshape(-1)[start:].view(np.float32)[: LANES**2] = np.transpose(fields).ravel()
+
+
+def load_records(records: NDArray[Any], start: int) -> tuple[Lanes, ...]:
+    """The fields of sixteen records, as `store_records` took them."""
+    return tuple(records.reshape(-1)[start:].view(np.float32)[: LANES**2].reshape(LANES, LANES).T.copy())
+
+
+def sums(rows: tuple[Lanes, ...]) -> Lanes:
+    """Each lane gets the sum of one of up to sixteen rows, and any that are left over get 0."""
+    return np.pad(np.sum(rows, axis=1, dtype=np.float32), (0, LANES - len(rows)))
 
 
 def prefetch(array: NDArray[Any], index: int | np.uint32) -> None:
@@ -151,14 +161,40 @@ def _address(builder: Any, data: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(data, [start]), _FLOATS.llvm.as_pointer())
 
 
+def _swapped(builder: Any, first: Any, second: Any, size: int) -> list[Any]:
+    """Two rows, once the first one's odd runs of `size` lanes have changed places with the second one's even runs."""
+    upper = [lane + LANES - size if lane & size else lane for lane in range(LANES)]
+    return [_shuffle(builder, first, second, [pick + shift for pick in upper]) for shift in (0, size)]
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    for size in (8, 4, 2, 1):  # swap ever smaller squares across the diagonal
+        for i in (i for i in range(LANES) if not i & size):
+            rows[i], rows[i + size] = _swapped(builder, rows[i], rows[i + size], size)
+    return rows
+
+
+def _records(builder: Any, data: Any, start: Any) -> list[Any]:
+    return [builder.gep(_address(builder, data, start), [_INT(i)]) for i in range(LANES)]
+
+
 def _store_records(builder: Any, data: Any, start: Any, fields: Any) -> None:
-    rows = cgutils.unpack_tuple(builder, fields, LANES)
-    for size in (8, 4, 2, 1):  # transpose, by swapping ever smaller squares across the diagonal
-        upper = [lane + LANES - size if lane & size else lane for lane in range(LANES)]
-        lower = [pick + size for pick in upper]
-        rows = [_shuffle(builder, rows[i & ~size], rows[i | size], lower if i & size else upper) for i in range(LANES)]
-    for i, row in enumerate(rows):
-        builder.store(row, builder.gep(_address(builder, data, start), [_INT(i)]), align=4)
+    rows = _transposed(builder, cgutils.unpack_tuple(builder, fields))
+    for row, address in zip(rows, _records(builder, data, start), strict=True):
+        builder.store(row, address, align=4)
+
+
+def _load_records(builder: Any, data: Any, start: Any) -> Any:
+    rows = [builder.load(address, align=4) for address in _records(builder, data, start)]
+    return cgutils.pack_array(builder, _transposed(builder, rows))
+
+
+def _sums(builder: Any, given: Any) -> Any:
+    rows, zero = cgutils.unpack_tuple(builder, given), _FLOATS.llvm(None)
+    for size in (1, 2, 4, 8):  # a transposition that adds each pair of rows as it goes
+        pairs = zip_longest(rows[::2], rows[1::2], fillvalue=zero)
+        rows = [builder.fadd(*_swapped(builder, first, second, size)) for first, second in pairs]
+    return rows[0]
 
 
 def _prefetch(builder: Any, data: Any, index: Any) -> None:
@@ -180,6 +216,8 @@ _define(operator.and_, (_MASK, _MASK), _MASK, lambda b, x, y: b.and_(x, y))
 _define(load, _PLACE, _FLOATS, lambda b, data, start: b.load(_address(b, data, start), align=4))
 _define(store, (*_PLACE, _FLOATS), types.none, lambda b, data, start, x: b.store(x, _address(b, data, start), align=4))
 _define(store_records, (*_PLACE, types.UniTuple(_FLOATS, LANES)), types.none, _store_records)
+_define(load_records, _PLACE, types.UniTuple(_FLOATS, LANES), _load_records)
+_define(sums, (types.UniTuple,), _FLOATS, _sums)
 _define(prefetch, _PLACE, types.none, _prefetch)
 _define(spread, _ONE, _FLOATS, lambda b, x: x)
 _define(where, (_MASK, *_TWO), _FLOATS, lambda b, mask, x, y: b.select(mask, x, y))

@@ -19,6 +19,7 @@ from splatpilot.sim.splats.lanes import (
     at_most,
     floor,
     load,
+    spread,
     sqrt,
     store_records,
     where,
@@ -33,10 +34,11 @@ Vector = tuple[Lanes, Lanes, Lanes]
 #     level = strength - (narrow * dx - shear * dy) ** 2 - (flat * dy) ** 2.
 # Unlike the inverse covariance, this form stays exact in float32 for long, thin splats.
 # The level is positive only in a box of tiles that starts in strip `left`, on pixel row `top`.
+# `group` is the one that the splat came from.
 ELLIPSE = np.dtype(
     [(name, "f4") for name in ("u", "v", "narrow", "shear", "flat", "strength", "red", "green", "blue", "depth")]
     + [(name, "i4") for name in ("left", "top", "columns", "rows")]
-    + [("unused", "f4", 2)],
+    + [("group", "i4"), ("unused", "f4")],
     align=True,
 )
 HALVING = 2 * math.log(2)  # a Gaussian halves when the squared Mahalanobis distance grows by this
@@ -49,30 +51,46 @@ def slope_limits(lens: Axis) -> tuple[float, float]:
 
 
 @inline
-def _vector(group: Floats, field: int) -> Vector:
+def vector(group: Floats, field: int) -> Vector:
     return load(group, field * LANES), load(group, (field + 1) * LANES), load(group, (field + 2) * LANES)
 
 
 @inline
-def _dot(a: Vector | Floats, b: Vector) -> Lanes:
+def dot(a: Vector | Floats, b: Vector) -> Lanes:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inline
-def _along(group: Floats, view: Floats, axis: int, lens: Axis, slope: Lanes, zoom: Lanes) -> Vector:
-    """How many pixels each of the ellipsoid's three axes spans along one axis of the picture."""
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def in_camera(group: Floats, view: Floats) -> Vector:
+    mean = vector(group, MEAN)
+    return dot(view[0], mean) + view[0, 3], dot(view[1], mean) + view[1, 3], dot(view[2], mean) + view[2, 3]
+
+
+@inline
+def limited(slope: Lanes, lens: Axis) -> Lanes:
     low, high = slope_limits(lens)
-    slope = at_most(at_least(slope, low), high)
-    jacobian = (
+    return at_most(at_least(slope, low), high)
+
+
+@inline
+def jacobian(view: Floats, axis: int, slope: Lanes, zoom: Lanes) -> Vector:
+    """The pixels along one axis of the picture, for a metre along each of the body's."""
+    return (
         zoom * (view[axis, 0] - slope * view[2, 0]),
         zoom * (view[axis, 1] - slope * view[2, 1]),
         zoom * (view[axis, 2] - slope * view[2, 2]),
     )
-    return (
-        _dot(jacobian, _vector(group, AXES)),
-        _dot(jacobian, _vector(group, AXES + 3)),
-        _dot(jacobian, _vector(group, AXES + 6)),
-    )
+
+
+@inline
+def spans(group: Floats, pixels: Vector) -> Vector:
+    """How many of those pixels each of the ellipsoid's three axes spans."""
+    return dot(pixels, vector(group, AXES)), dot(pixels, vector(group, AXES + 3)), dot(pixels, vector(group, AXES + 6))
 
 
 @inline
@@ -85,13 +103,13 @@ def _tiles(middle: Lanes, reach: Lanes, size: float, tile: int) -> tuple[Lanes, 
 
 @inline
 def _colour(group: Floats, view: Floats, point: Vector) -> Vector:
-    red, green, blue = _vector(group, COLOUR)
+    red, green, blue = vector(group, COLOUR)
     if len(group) > HARMONICS:
-        ray = _dot(view[:, 0], point), _dot(view[:, 1], point), _dot(view[:, 2], point)  # in the body's axes
-        unit = 1 / sqrt(_dot(ray, ray))
+        ray = dot(view[:, 0], point), dot(view[:, 1], point), dot(view[:, 2], point)  # in the body's axes
+        unit = 1 / sqrt(dot(ray, ray))
         harmonics = directional(ray[0] * unit, ray[1] * unit, ray[2] * unit)
         for term in range((len(group) - HARMONICS) // 3):
-            weight, (r, g, b) = harmonics[term], _vector(group, HARMONICS + 3 * term)
+            weight, (r, g, b) = harmonics[term], vector(group, HARMONICS + 3 * term)
             red, green, blue = red + weight * r, green + weight * g, blue + weight * b
     return at_least(red, 0), at_least(green, 0), at_least(blue, 0)
 
@@ -118,9 +136,7 @@ def project(
         view, (near, far) = views[bounds[chunk]["body"]], depths[bounds[chunk]["body"]]
         for index in range(chunk * GROUPS, (chunk + 1) * GROUPS):
             group = groups[index]
-            mean, strength = _vector(group, MEAN), load(group, STRENGTH * LANES)
-            x, y = _dot(view[0], mean) + view[0, 3], _dot(view[1], mean) + view[1, 3]
-            depth = _dot(view[2], mean) + view[2, 3]
+            (x, y, depth), strength = in_camera(group, view), load(group, STRENGTH * LANES)
             inverse_depth = 1 / depth
             slope_x, slope_y = x * inverse_depth, y * inverse_depth
             u, v = across[1] * slope_x + across[2], down[1] * slope_y + down[2]
@@ -130,11 +146,11 @@ def project(
                 crowding = 2 / (1 + root)
                 u, zoom = across[1] * slope_x * crowding + across[2], zoom * crowding / root
 
-            a = _along(group, view, 0, across, slope_x, zoom)
-            b = _along(group, view, 1, down, slope_y, down[1] * inverse_depth)
-            xx, xy, yy = _dot(a, a) + BLUR, _dot(a, b), _dot(b, b) + BLUR
-            cross = a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-            determinant = _dot(cross, cross) + BLUR * (xx + yy - BLUR)  # xx * yy - xy², with nothing to cancel
+            a = spans(group, jacobian(view, 0, limited(slope_x, across), zoom))
+            b = spans(group, jacobian(view, 1, limited(slope_y, down), down[1] * inverse_depth))
+            xx, xy, yy = dot(a, a) + BLUR, dot(a, b), dot(b, b) + BLUR
+            area = cross(a, b)
+            determinant = dot(area, area) + BLUR * (xx + yy - BLUR)  # xx * yy - xy², with nothing to cancel
 
             width, height = sqrt(HALVING * strength * xx), sqrt(HALVING * strength * yy)
             left, right = _tiles(u, width, across[0], TILE_WIDTH)
@@ -150,7 +166,7 @@ def project(
             look = u, v, narrow, shear, flat, strength, red, green, blue, where(seen, depth, 0)
             rows = floor((ROW_STEP * (bottom - top) + (TILE_HEIGHT - 1)) * (1 / TILE_HEIGHT))
             box = as_integers(left), as_integers(ROW_STEP * top), as_integers(right - left), as_integers(rows)
-            store_records(ellipses, place, look + box + (depth, depth))
+            store_records(ellipses, place, look + box + (as_integers(spread(index)), depth))
             for _ in range(LANES):  # unseen splats have no depth, and their keys are overwritten
                 bits = np.float32(ellipses[np.uint64(place)]["depth"]).view(np.int32)
                 keys[np.uint64(count)] = np.int64(bits) << 32 | place

@@ -77,11 +77,11 @@ class Rasteriser:
         self, camera: Camera, views: Floats, depths: Floats, colour: Floats, depth: Floats, alpha: Floats
     ) -> None:
         with borrow_workspace(len(self._chunks.bounds), places(camera.width, camera.height)) as space:
-            draw_picture(self._chunks, views, *_axes(camera), depths, space, colour, depth, alpha)
+            draw_picture(self._chunks, views, *axes_of(camera), depths, space, colour, depth, alpha)
 
 
 @lru_cache(maxsize=64)
-def _axes(camera: Camera) -> tuple[Axis, Axis]:
+def axes_of(camera: Camera) -> tuple[Axis, Axis]:
     left, right = camera.slope_at(np.array([0.0, camera.width])).tolist()
     top, bottom = -camera.cy / camera.fy, (camera.height - camera.cy) / camera.fy
     return (
@@ -110,8 +110,8 @@ def draw_picture(
     colour: Floats,
     depth: Floats,
     alpha: Floats,
-) -> None:
-    """All the stages in one call, so that threads seldom wait for the GIL."""
+) -> int:
+    """All the stages in one call, so that threads seldom wait for the GIL. Returns how many splats were in view."""
     height, width, _ = colour.shape
     kept = space.kept[: cull(chunks.bounds, views, across, down, depths, space.kept)]
     count = project(chunks.groups, chunks.bounds, kept, views, across, down, depths, space.ellipses, space.keys)
@@ -121,6 +121,7 @@ def draw_picture(
     stride, with_depth = strip_length(height), len(depth) > 0
     blend(space.ellipses, keys, space.canvas, space.corners, stride, space.pairs, space.alphas, with_depth)
     develop(space.canvas, colour, depth, alpha)
+    return count
 
 
 def checked_views(views: ArrayLike, each: tuple[int, ...]) -> Floats:
