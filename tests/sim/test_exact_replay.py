@@ -225,13 +225,14 @@ LOOKS_BACK = """
 <ir_version: 10, opset_import: ["": 18]>
 policy (uint8[N, 8, 8, 3] picture, uint8[N, 8, 8, 3] past, float[N] speed, int64[N] command)
     => (float[N] steer, float[N, 1] offset, float[N] heading, float[N, 1] uncertainty, float[N, 1] bend,
-        float[N] acceleration)
+        float[N] acceleration, float[N] danger)
 <float nothing = {0}, int64[1] last = {1}, int64[3] pixels = {1, 2, 3}>
 {
     before = Cast <to = 1> (past)
     acceleration = ReduceMean <keepdims = 0> (before, pixels)
     steer = Mul(speed, nothing)
     heading = Identity(steer)
+    danger = Identity(steer)
     offset = Unsqueeze(steer, last)
     uncertainty = Identity(offset)
     bend = Identity(offset)
