@@ -19,6 +19,7 @@ BEND_AHEAD_S = 2.0
 LEAST_LIMIT = 2.0  # m/s^2: cars that opendbc rates lower often give more, so up to this only saturation counts
 
 MIN_COLLISION_SPEED = 20 / 3.6  # m/s
+SURE_OF_LANE = 0.2  # m of uncertainty, below which an offset shows that the car is leaving its lane
 FIRM_BRAKING = 1.0  # m/s^2: a wish to brake counts in full from this
 URGENT, URGENCY_MEMORY_S = 0.67, 0.2  # of that share times the odds of an impact, averaged over about so long
 
@@ -78,10 +79,14 @@ class CollisionWarning:
     def __init__(self, sounds: bool = False) -> None:
         alert = COLLISION if sounds else COLLISION._replace(level=Level.notice)
         self._steady = Steady(alert, confirm_s=0.0)  # the average has done that
-        self._urgency, self._last = 0.0, -math.inf
+        self._urgency, self._last, self._crossed_at = 0.0, -math.inf, -math.inf
 
     def step(self, car: CarState, plan: Plan | None, now: float) -> Alert:
-        watching = plan and car.can_valid and car.speed >= MIN_COLLISION_SPEED and not car.braking
+        # The odds are for a car that keeps its lane. From one that does not, the next lane's cars seem to cut in.
+        if plan and abs(plan.offset) > LANE_ROOM and plan.uncertainty < SURE_OF_LANE:
+            self._crossed_at = now
+        in_lane = now - self._crossed_at > DELIBERATE_S
+        watching = in_lane and car.can_valid and car.speed >= MIN_COLLISION_SPEED and not car.braking
         urgency = plan.danger * min(max(-plan.acceleration / FIRM_BRAKING, 0), 1) if plan and watching else 0.0
         elapsed = min(now - self._last, CONFIRM_S)
         self._urgency += (urgency - self._urgency) * (1 - math.exp(-elapsed / URGENCY_MEMORY_S))

@@ -295,6 +295,10 @@ def test_a_policy_that_would_brake_hard_warns_and_sounds_only_if_asked(sounds, l
     command = controls.run(0.1, plan=urgent, door_open=True)
     assert (command.collision, command.alert.what) == (level, problems.DOOR_OPEN.what)
     assert Controls().run(0.5, plan=urgent, cruise_on=False).collision is Level.notice
-    assert Controls().run(2, plan=replace(urgent, uncertainty=0.9)).collision is Level.notice  # a lorry hides the lane
+    hidden_lane = replace(urgent, uncertainty=0.9, offset=1.2)  # as by a lorry close ahead
+    assert Controls().run(2, plan=hidden_lane).collision is Level.notice
+    crossing = Controls()
+    crossing.run(0.1, plan=replace(STRAIGHT, offset=-1.2), cruise_on=False)
+    assert [crossing.run(2, plan=urgent, cruise_on=False).collision for _ in range(2)] == [Level.none, Level.notice]
     for quiet in ({"braking": True}, {"speed": 5.2}, {"picture": Picture.covered}):
         assert Controls().run(0.5, plan=urgent, cruise_on=False, **quiet).collision is Level.none
